@@ -1,0 +1,177 @@
+package tfdeploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+)
+
+// A Code names a kind of failure. Codes are stable, and later releases may add more.
+type Code string
+
+// A retry never helps with these.
+const (
+	CodeInvalidRequest  Code = "invalid_request"
+	CodeInvalidArtifact Code = "invalid_artifact"
+	CodeLockFile        Code = "lock_file"
+	CodeDestroyLimit    Code = "destroy_limit"
+	CodeProtected       Code = "protected"
+	CodeGuardRefused    Code = "guard_refused"
+	CodeStateUnsaved    Code = "state_unsaved"
+	CodeStateUnknown    Code = "state_unknown"
+	CodePlanStale       Code = "plan_stale"
+	CodePlanMismatch    Code = "plan_mismatch"
+	CodePlanExpired     Code = "plan_expired"
+	CodeInvalidExport   Code = "invalid_export"
+	CodeGateFailed      Code = "gate_failed"
+	CodeRejected        Code = "rejected"
+)
+
+// A retry is always safe after these.
+const (
+	CodeApplyFailed Code = "apply_failed"
+	CodeStateLocked Code = "state_locked"
+	CodeTimeout     Code = "timeout"
+	CodeCanceled    Code = "canceled"
+)
+
+// These are retryable when their cause is transient. An [Engine], [Backend] or
+// [SecretResolver] says so with an error that has a method Transient() bool, or
+// by returning a network error.
+const (
+	CodeArtifactUnavailable Code = "artifact_unavailable"
+	CodeEngineUnavailable   Code = "engine_unavailable"
+	CodeSecretUnavailable   Code = "secret_unavailable"
+	CodeInitFailed          Code = "init_failed"
+	CodePlanFailed          Code = "plan_failed"
+)
+
+// An Error is one failure of a call. It survives JSON and holds no secret.
+type Error struct {
+	Code Code `json:"code"`
+	// Target is the host that failed, or empty if the whole call did.
+	Target string `json:"target,omitempty"`
+	Phase  Phase  `json:"phase,omitempty"`
+	// Message says what happened, what was left alone and what to do.
+	Message     string       `json:"message"`
+	Diagnostics []Diagnostic `json:"diagnostics,omitempty"`
+	// Lock is the holder of a locked state, where the backend names it.
+	Lock *Lock `json:"lock,omitempty"`
+	// Retryable says that the same call is safe to make again, and may succeed.
+	Retryable bool `json:"retryable"`
+}
+
+// A Diagnostic is one of the engine's own error messages.
+type Diagnostic struct {
+	Summary string `json:"summary"`
+	Detail  string `json:"detail,omitempty"`
+	Address string `json:"address,omitempty"`
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+}
+
+// A Lock describes who holds a state.
+type Lock struct {
+	// ID is what [Deployer.Unlock] takes.
+	ID        string `json:"id"`
+	Who       string `json:"who,omitempty"`
+	Operation string `json:"operation,omitempty"`
+	Created   string `json:"created,omitempty"`
+}
+
+// Error returns the message, after the target's name if there is one.
+func (e *Error) Error() string {
+	if e.Target == "" {
+		return e.Message
+	}
+	return e.Target + ": " + e.Message
+}
+
+// Is lets [errors.Is] match [context.Canceled] and [context.DeadlineExceeded].
+func (e *Error) Is(target error) bool {
+	return e.Code == CodeCanceled && target == context.Canceled ||
+		e.Code == CodeTimeout && target == context.DeadlineExceeded
+}
+
+// Errors lists every [Error] that err holds, however it was wrapped or joined.
+func Errors(err error) []*Error {
+	var found []*Error
+	for _, leaf := range leaves(err) {
+		if e, ok := errors.AsType[*Error](leaf); ok {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// Retryable reports whether err is a failure of which every part may be retried.
+func Retryable(err error) bool {
+	return err != nil && !slices.ContainsFunc(leaves(err), func(leaf error) bool {
+		e, ok := errors.AsType[*Error](leaf)
+		return !ok || !e.Retryable
+	})
+}
+
+// leaves flattens joined errors.
+func leaves(err error) []error {
+	var parts []error
+	switch e := err.(type) { //nolint:errorlint // This is the walk that errors.As would do.
+	case nil:
+		return nil
+	case *multierror.Error:
+		parts = e.Errors
+	case interface{ Unwrap() []error }:
+		parts = e.Unwrap()
+	case interface{ Unwrap() error }:
+		parts = []error{e.Unwrap()}
+	}
+	var all []error
+	for _, part := range parts {
+		all = append(all, leaves(part)...)
+	}
+	if len(all) == 0 {
+		return []error{err}
+	}
+	return all
+}
+
+// join makes one error of many, one below the other, or nil of none.
+func join(errs []*Error) error {
+	if len(errs) == 1 {
+		return errs[0]
+	}
+	all := &multierror.Error{ErrorFormat: func(errs []error) string { return errors.Join(errs...).Error() }}
+	for _, e := range errs {
+		all = multierror.Append(all, e)
+	}
+	return all.ErrorOrNil()
+}
+
+func newError(code Code, format string, args ...any) *Error {
+	retryable := slices.Contains([]Code{CodeApplyFailed, CodeStateLocked, CodeTimeout, CodeCanceled}, code)
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Retryable: retryable}
+}
+
+// mistakes gathers everything that is wrong with an input, to report it at once.
+type mistakes []string
+
+func (m *mistakes) add(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(*m, text) {
+		*m = append(*m, text)
+	}
+}
+
+func (m mistakes) err() error {
+	if len(m) == 0 {
+		return nil
+	}
+	message := m[0]
+	if len(m) > 1 {
+		message = fmt.Sprintf("%d mistakes:\n  %s", len(m), strings.Join(m, "\n  "))
+	}
+	return &Error{Code: CodeInvalidRequest, Phase: PhaseValidate, Message: message}
+}

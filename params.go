@@ -1,0 +1,204 @@
+package tfdeploy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agext/levenshtein"
+
+	"github.com/manent-deployer/tfdeploy/internal/pattern"
+)
+
+const (
+	defaultWorkspace   = "default"
+	defaultTimeout     = time.Hour
+	defaultLockTimeout = 30 * time.Second
+	maxParallelism     = 256
+)
+
+// Params say how to deploy. The zero value is the safe default. Each field's
+// comment starts with its name in the flat form that [ParseParams] reads.
+//
+// The workspace and the values of all five maps expand the placeholders {host},
+// {application}, {artifact}, {environment}, {tenant} and {labels.NAME}.
+type Params struct {
+	// workspace: each target's workspace. The default is "default".
+	Workspace string `json:"workspace,omitempty"`
+	// backend.KEY: backend settings. Dotted keys nest.
+	Backend map[string]string `json:"backend,omitempty"`
+	// var.NAME: input variables, read as the engine reads TF_VAR_NAME.
+	Vars map[string]string `json:"vars,omitempty"`
+	// secret_var.NAME: input variables whose values name secrets.
+	SecretVars map[string]string `json:"secret_vars,omitempty"`
+	// env.NAME: environment variables whose values name secrets.
+	SecretEnv map[string]string `json:"secret_env,omitempty"`
+	// plain_env.NAME: environment variables that are no secret.
+	PlainEnv map[string]string `json:"plain_env,omitempty"`
+
+	// max_destroy: the most objects that one target's plan may destroy. The default is none.
+	MaxDestroy int `json:"max_destroy,omitempty"`
+	// protect: addresses that may be neither destroyed nor forgotten. In a
+	// pattern * matches anything, and an address covers all that is below it.
+	Protect []string `json:"protect,omitempty"`
+	// allow_destroy: patterns of addresses that do not count against MaxDestroy.
+	AllowDestroy []string `json:"allow_destroy,omitempty"`
+
+	// module_dir: the root module's directory in the artifact. By default it is
+	// the artifact's root, or its only directory.
+	ModuleDir string `json:"module_dir,omitempty"`
+	// require_lock_file=false: accept a module without .terraform.lock.hcl.
+	AllowMissingLockFile bool `json:"allow_missing_lock_file,omitempty"`
+	// parallelism: the engine's -parallelism, 1 to 256. The default is the engine's.
+	Parallelism int `json:"parallelism,omitempty"`
+	// timeout: the longest that the engine may spend on one target, not
+	// counting the wait for its turn. The default is an hour.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// lock_timeout: how long to wait for a state's lock. The default, for nil, is 30 seconds.
+	LockTimeout *time.Duration `json:"lock_timeout,omitempty"`
+}
+
+// ParseParams reads the flat form of parameters. Its error lists every mistake.
+// The parameters that it could read are returned all the same, so that a host
+// can add what [Deployer.Validate] finds.
+func ParseParams(flat map[string]string) (Params, error) {
+	var params Params
+	var wrong mistakes
+	families := params.families()
+	for _, key := range slices.Sorted(maps.Keys(flat)) {
+		prefix, name, dotted := strings.Cut(key, ".")
+		if family, ok := families[prefix]; ok && dotted {
+			put(family, name, flat[key])
+		} else if parse, ok := scalarParams[key]; !ok {
+			wrong.add("unknown parameter %q; the nearest known one is %q", key, nearestParam(key))
+		} else if want := parse(&params, flat[key]); want != "" {
+			wrong.add("%s is %q, but must be %s", key, flat[key], want)
+		}
+	}
+	return params, wrong.err()
+}
+
+// families maps each prefix of the flat form to its field.
+func (p *Params) families() map[string]*map[string]string {
+	return map[string]*map[string]string{
+		"backend": &p.Backend, "var": &p.Vars, "secret_var": &p.SecretVars, "env": &p.SecretEnv, "plain_env": &p.PlainEnv,
+	}
+}
+
+// scalarParams has a parser for each parameter. It sets the field, or says what it wanted.
+var scalarParams = map[string]func(p *Params, text string) (want string){
+	"workspace":     func(p *Params, text string) string { p.Workspace = text; return "" },
+	"module_dir":    func(p *Params, text string) string { p.ModuleDir = text; return "" },
+	"protect":       func(p *Params, text string) string { p.Protect = pattern.Split(text); return "" },
+	"allow_destroy": func(p *Params, text string) string { p.AllowDestroy = pattern.Split(text); return "" },
+	"max_destroy": func(p *Params, text string) string {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 0 {
+			return "a whole number, 0 or more"
+		}
+		p.MaxDestroy = n
+		return ""
+	},
+	"parallelism": func(p *Params, text string) string {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 1 || n > maxParallelism {
+			return fmt.Sprintf("a whole number from 1 to %d", maxParallelism)
+		}
+		p.Parallelism = n
+		return ""
+	},
+	"timeout": func(p *Params, text string) string {
+		d, err := time.ParseDuration(text)
+		if err != nil || d <= 0 {
+			return "a duration above zero, such as 45m"
+		}
+		p.Timeout = d
+		return ""
+	},
+	"lock_timeout": func(p *Params, text string) string {
+		d, err := time.ParseDuration(text)
+		if err != nil || d < 0 {
+			return "a duration, such as 0s or 2m"
+		}
+		p.LockTimeout = &d
+		return ""
+	},
+	"require_lock_file": func(p *Params, text string) string {
+		required, err := strconv.ParseBool(text)
+		if err != nil {
+			return "true or false"
+		}
+		p.AllowMissingLockFile = !required
+		return ""
+	},
+}
+
+func nearestParam(key string) string {
+	_, name, _ := strings.Cut(key, ".")
+	if name == "" {
+		name = "NAME"
+	}
+	known := slices.Sorted(maps.Keys(scalarParams))
+	for _, prefix := range slices.Sorted(maps.Keys(new(Params).families())) {
+		known = append(known, prefix+"."+name)
+	}
+	// The distance costs the product of the lengths, and no known name is long.
+	head := func(s string) string { return s[:min(len(s), 100)] }
+	return slices.MinFunc(known, func(a, b string) int {
+		return levenshtein.Distance(head(key), head(a), nil) - levenshtein.Distance(head(key), head(b), nil)
+	})
+}
+
+func (p *Params) lockTimeout() time.Duration {
+	if p.LockTimeout == nil {
+		return defaultLockTimeout
+	}
+	return *p.LockTimeout
+}
+
+// MergeParams adds the flat parameters of a deploy descriptor, which comes from
+// the artifact's authors, to those of the environment, which come from its
+// operators. The descriptor may set only keys that match a pattern in allowed,
+// which for nil is "var.*", and may change nothing that the environment sets.
+// The error lists every key that was left out.
+func MergeParams(environment, descriptor map[string]string, allowed []string) (map[string]string, error) {
+	if allowed == nil {
+		allowed = []string{"var.*"}
+	}
+	merged := maps.Clone(environment)
+	var wrong mistakes
+	for _, key := range slices.Sorted(maps.Keys(descriptor)) {
+		if !slices.ContainsFunc(allowed, func(p string) bool { return pattern.Glob(p, key) }) {
+			wrong.add("the deploy descriptor may not set %q, only %q; set it in the environment's configuration", key, allowed)
+		} else if taken := clash(environment, key, descriptor[key]); taken != "" {
+			wrong.add("the deploy descriptor may not set %q, because the environment sets %q", key, taken)
+		} else {
+			put(&merged, key, descriptor[key])
+		}
+	}
+	return merged, wrong.err()
+}
+
+// clash returns the key of flat whose effect key=value would change, if any.
+func clash(flat map[string]string, key, value string) string {
+	twins := map[string]string{"var": "secret_var", "secret_var": "var", "env": "plain_env", "plain_env": "env"}
+	prefix, name, _ := strings.Cut(key, ".")
+	for _, other := range slices.Sorted(maps.Keys(flat)) {
+		nested := prefix == "backend" && (strings.HasPrefix(key, other+".") || strings.HasPrefix(other, key+"."))
+		if other == key && flat[other] != value || other == twins[prefix]+"."+name || nested {
+			return other
+		}
+	}
+	return ""
+}
+
+// put sets a key of a map that may be nil.
+func put[V any](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
+}

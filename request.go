@@ -1,0 +1,39 @@
+package tfdeploy
+
+// A Request asks for one artifact to be released to some targets. It is plain
+// data that survives JSON, and holds the names of secrets but never their values.
+type Request struct {
+	Application string `json:"application"`
+	Environment string `json:"environment"`
+	// Tenant is optional.
+	Tenant   string   `json:"tenant,omitempty"`
+	Artifact Artifact `json:"artifact"`
+	// Targets are applied in this order.
+	Targets []Target `json:"targets"`
+	Params  Params   `json:"params,omitzero"`
+	// Exports picks outputs, by a name of the host's choice, for later deploys.
+	Exports map[string]Export `json:"exports,omitempty"`
+}
+
+// An Artifact is a versioned .tgz of a root module.
+type Artifact struct {
+	// Type defaults to "terraform".
+	Type    string `json:"type,omitempty"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Source is a path, or a file, http or https URL.
+	Source string `json:"source"`
+	// SHA256, in hexadecimal, is checked before extraction if it is set.
+	SHA256 string `json:"sha256,omitempty"`
+}
+
+// A Target is one state.
+type Target struct {
+	// Host is the target's name, unique within a request. Nothing connects to it.
+	Host string `json:"host"`
+	// Labels fill {labels.NAME} placeholders and select a rollout's waves.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Vars are input variables of this target alone. They win over
+	// [Params.Vars], and are taken as typed: no placeholder is expanded.
+	Vars map[string]string `json:"vars,omitempty"`
+}

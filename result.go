@@ -1,0 +1,113 @@
+package tfdeploy
+
+// A Result says what a call did. It lists every target even when the call
+// fails, survives JSON, and holds no secret and no attribute's value.
+type Result struct {
+	Targets []TargetResult `json:"targets"`
+	// Outputs has each output under its name for one target. For several it has
+	// HOST.NAME, and also NAME where all agree. Strings are bare, and all else
+	// is compact JSON. Null and sensitive outputs are absent.
+	Outputs  map[string]string   `json:"outputs,omitempty"`
+	Exports  map[string]Exported `json:"exports,omitempty"`
+	Warnings []Warning           `json:"warnings,omitempty"`
+	// Errors are those that the call returned.
+	Errors []*Error `json:"errors,omitempty"`
+}
+
+// Err returns the result's errors as one, or nil. It gives a stored result its error back.
+func (r *Result) Err() error { return join(r.Errors) }
+
+// A TargetResult says what was planned for one target, and how far it got.
+type TargetResult struct {
+	Host      string `json:"host"`
+	Status    Status `json:"status"`
+	Workspace string `json:"workspace,omitempty"`
+	// HasChanges is the engine's verdict on the plan. It is also true for one
+	// that only moves, imports, forgets or changes an output.
+	HasChanges bool `json:"has_changes,omitempty"`
+	// Add, Change and Destroy count objects. A replacement adds one and destroys one.
+	Add     int `json:"add"`
+	Change  int `json:"change"`
+	Destroy int `json:"destroy"`
+	// Resources are sorted by address.
+	Resources []ResourceChange `json:"resources,omitempty"`
+	// Drifted is filled by [Deployer.Drift] alone.
+	Drifted []DriftedResource `json:"drifted,omitempty"`
+	// Outputs are this target's own, once it is applied or unchanged.
+	Outputs map[string]string `json:"outputs,omitempty"`
+}
+
+// A Status says how far a target got.
+type Status string
+
+// The statuses of a plan or a deploy.
+const (
+	StatusPlanned   Status = "planned"
+	StatusApplied   Status = "applied"
+	StatusUnchanged Status = "unchanged" // there was nothing to apply
+	StatusRefused   Status = "refused"   // a guard said no
+	StatusFailed    Status = "failed"
+	StatusSkipped   Status = "skipped" // left alone because something else went wrong
+)
+
+// The statuses of a drift check, besides [StatusFailed] and [StatusSkipped].
+const (
+	StatusInSync  Status = "in_sync"
+	StatusDrifted Status = "drifted" // objects were changed outside, and a deploy would act on them
+	StatusPending Status = "pending" // only the module or the parameters differ
+)
+
+// A ResourceChange is what a plan does to one object.
+type ResourceChange struct {
+	Address string `json:"address"`
+	Action  Action `json:"action"`
+	// PreviousAddress is set if the object also moves.
+	PreviousAddress string `json:"previous_address,omitempty"`
+	// Reason says why an object is destroyed or forgotten, for people to read.
+	Reason string `json:"reason,omitempty"`
+}
+
+// An Action is a kind of change. An object that is moved or imported and also
+// changed has the action of the change.
+type Action string
+
+// The actions. Replace and delete destroy an object.
+const (
+	ActionCreate  Action = "create"
+	ActionUpdate  Action = "update"
+	ActionReplace Action = "replace"
+	ActionDelete  Action = "delete"
+	ActionMove    Action = "move"
+	ActionImport  Action = "import"
+	ActionForget  Action = "forget"
+)
+
+// A DriftedResource is an object that was changed behind the engine's back.
+type DriftedResource struct {
+	Address string `json:"address"`
+	// Deleted says that the object is gone. Otherwise Attributes names what differs.
+	Deleted    bool     `json:"deleted,omitempty"`
+	Attributes []string `json:"attributes,omitempty"`
+}
+
+// A Warning is something that people should know, and that stopped nothing.
+type Warning struct {
+	Code WarningCode `json:"code"`
+	// Target is empty if the warning is about the whole call.
+	Target  string `json:"target,omitempty"`
+	Message string `json:"message"`
+}
+
+// A WarningCode names a kind of warning. Later releases may add more.
+type WarningCode string
+
+// The kinds of warning.
+const (
+	WarningUndeclaredVariable WarningCode = "undeclared_variable" // the module has no such variable
+	WarningOverriddenVariable WarningCode = "overridden_variable" // a parameter won over packed tfvars
+	WarningUnstablePath       WarningCode = "unstable_path"       // the module uses its absolute path
+	WarningNoLocking          WarningCode = "no_locking"          // the backend takes no locks
+	WarningIgnoredParameter   WarningCode = "ignored_parameter"   // backend.* is set beside a Backend
+	WarningOutputWithheld     WarningCode = "output_withheld"     // an output holds a secret
+	WarningEngine             WarningCode = "engine"              // one of the engine's own
+)
