@@ -1,0 +1,25 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert]
+  settings:
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+    gocritic:
+      disabled-checks: [ifElseChain]
+  exclusions:
+    # Errors from Close, Remove and printing may go unchecked.
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+run:
+  allow-parallel-runners: true

@@ -1,0 +1,122 @@
+// Package testkit gives tests real engines, providers, modules and servers.
+//
+// Programs come from `make tools`, never from PATH. A test that needs a missing
+// one is skipped, or fails when CI=true. Servers listen on loopback and stop
+// when their test ends.
+//
+//	TFDEPLOY_TOOLS            the tools directory (default: .tools in the checkout)
+//	TFDEPLOY_TEST_ENGINES     the engines to test, comma-separated (default: tofu,terraform)
+//	TFDEPLOY_TEST_ENGINE_DIR  another directory that holds the engines
+//	TFDEPLOY_TEST_AWS=1       also run the tests that need the AWS provider
+package testkit
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/manent-deployer/tfdeploy/internal/tools/toolsdir"
+)
+
+// Engine is a real engine on this machine.
+type Engine struct {
+	Name string // "tofu" or "terraform"
+	Path string
+}
+
+var engineNames = []string{"tofu", "terraform"}
+
+// EachEngine runs f in a parallel subtest for each engine. It skips under -short.
+func EachEngine(t *testing.T, f func(t *testing.T, e Engine)) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("runs real engines: leave out -short")
+	}
+	for _, name := range selectedEngines(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f(t, findEngine(t, name))
+		})
+	}
+}
+
+// Tofu is OpenTofu, for a test that needs only one engine. It works under -short.
+func Tofu(t testing.TB) Engine {
+	t.Helper()
+	return findEngine(t, "tofu")
+}
+
+// Terraform is like [Tofu].
+func Terraform(t testing.TB) Engine {
+	t.Helper()
+	return findEngine(t, "terraform")
+}
+
+func selectedEngines(t testing.TB) []string {
+	t.Helper()
+	list := os.Getenv("TFDEPLOY_TEST_ENGINES")
+	if list == "" {
+		return engineNames
+	}
+	names := strings.Split(list, ",")
+	for _, name := range names {
+		if !slices.Contains(engineNames, name) {
+			t.Fatalf("TFDEPLOY_TEST_ENGINES names %q; the engines are %q", name, engineNames)
+		}
+	}
+	return names
+}
+
+func findEngine(t testing.TB, name string) Engine {
+	t.Helper()
+	if !slices.Contains(selectedEngines(t), name) {
+		t.Skipf("TFDEPLOY_TEST_ENGINES leaves out %s", name)
+	}
+	dir := cmp.Or(os.Getenv("TFDEPLOY_TEST_ENGINE_DIR"), toolsdir.Path(toolsdir.Bin))
+	return Engine{Name: name, Path: installed(t, filepath.Join(dir, name), "make tools")}
+}
+
+// Mirror is an unpacked provider mirror with random, tls, local and archive
+// under both engines' registries. All tests share it: copy it before changing it.
+func Mirror(t testing.TB) string {
+	t.Helper()
+	return installed(t, toolsdir.Path(toolsdir.Mirror), "make tools")
+}
+
+// AWSMirror is [Mirror] and the AWS provider. That one is too large for every
+// run, so the test is skipped unless TFDEPLOY_TEST_AWS=1.
+func AWSMirror(t testing.TB) string {
+	t.Helper()
+	if os.Getenv("TFDEPLOY_TEST_AWS") != "1" {
+		t.Skip("needs the AWS provider: run `make test-aws`")
+	}
+	return installed(t, toolsdir.Path(toolsdir.AWSMirror), "make tools-aws")
+}
+
+// Tool is the path of a program that the set-up installs, such as vault or consul.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	return installed(t, toolsdir.Path(toolsdir.Bin, name), "make tools")
+}
+
+func installed(t testing.TB, path, command string) string {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		stop := t.Skipf
+		if os.Getenv("CI") == "true" {
+			stop = t.Fatalf
+		}
+		stop("%s is missing: run `%s`", path, command)
+	}
+	return path
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
