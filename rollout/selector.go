@@ -1,0 +1,75 @@
+package rollout
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const word = `[^\s,()=!]+`
+
+var (
+	equality   = regexp.MustCompile(`^(` + word + `)\s*(==?|!=)\s*([^,()=!]*)$`)
+	membership = regexp.MustCompile(`^(` + word + `)\s+(in|notin)\s*\(([^()]*)\)$`)
+)
+
+// A selector matches the labels that meet all of its conditions.
+type selector []condition
+
+type condition struct {
+	label   string
+	values  []string
+	negated bool
+}
+
+func parseSelector(text string) (selector, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	var parsed selector
+	for _, part := range splitConditions(text) {
+		c, ok := parseCondition(strings.TrimSpace(part))
+		if !ok {
+			return nil, fmt.Errorf("%q is not a condition; write k=v, k!=v, k in (a, b) or k notin (a, b)", part)
+		}
+		parsed = append(parsed, c)
+	}
+	return parsed, nil
+}
+
+// splitConditions cuts at the commas outside parentheses.
+func splitConditions(text string) []string {
+	var parts []string
+	start, inList := 0, false
+	for i, r := range text {
+		switch {
+		case r == '(' || r == ')':
+			inList = r == '('
+		case r == ',' && !inList:
+			parts, start = append(parts, text[start:i]), i+1
+		}
+	}
+	return append(parts, text[start:])
+}
+
+func parseCondition(text string) (condition, bool) {
+	match := equality.FindStringSubmatch(text)
+	if match == nil {
+		match = membership.FindStringSubmatch(text)
+	}
+	if match == nil {
+		return condition{}, false
+	}
+	c := condition{label: match[1], negated: match[2] == "!=" || match[2] == "notin"}
+	for value := range strings.SplitSeq(match[3], ",") {
+		c.values = append(c.values, strings.TrimSpace(value))
+	}
+	return c, !slices.Contains(c.values, "")
+}
+
+func (s selector) matches(labels map[string]string) bool {
+	return !slices.ContainsFunc(s, func(c condition) bool {
+		return slices.Contains(c.values, labels[c.label]) == c.negated
+	})
+}
