@@ -1,0 +1,315 @@
+// Package archive unpacks and writes artifacts: tar archives compressed with gzip.
+package archive
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+)
+
+// Limits bound what an archive may unpack to.
+type Limits struct {
+	// Bytes is the total size of the files. Default: 1 GiB.
+	Bytes int64
+	// Entries counts files, links and directories, implied ones too. Default: 100,000.
+	Entries int
+}
+
+// Error is a fault of the archive, as opposed to one of the machine that reads it.
+type Error struct {
+	Entry string // the entry at fault, if one is
+	Cause string
+}
+
+func (e *Error) Error() string {
+	if e.Entry == "" {
+		return e.Cause
+	}
+	return fmt.Sprintf("entry %.200q: %s", e.Entry, e.Cause)
+}
+
+func faultf(format string, args ...any) error {
+	return &Error{Cause: fmt.Sprintf(format, args...)}
+}
+
+// blame names the entry in an *Error, and passes other errors on.
+func blame(entry string, err error) error {
+	if fault, ok := errors.AsType[*Error](err); ok {
+		return &Error{Entry: entry, Cause: fault.Cause}
+	}
+	return err
+}
+
+// Extract unpacks the .tgz in r into dir, an empty directory that it creates if
+// need be. A fault of the archive is an [*Error]. After any error, dir holds a
+// part of the archive, with unchecked links, and is fit only for removal.
+func Extract(ctx context.Context, r io.Reader, dir string, limits Limits) error {
+	entries, err := openStream(ctx, r)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	x := &extractor{
+		root:   root,
+		limits: Limits{Bytes: cmp.Or(limits.Bytes, 1<<30), Entries: cmp.Or(limits.Entries, 100_000)},
+		buffer: make([]byte, 128<<10),
+	}
+	defer x.leave()
+	for {
+		header, err := entries.next()
+		if errors.Is(err, io.EOF) {
+			return x.checkLinks(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if err := x.extract(header, entries); err != nil {
+			return blame(header.Name, err)
+		}
+	}
+}
+
+// extractor keeps no list of entries: the file system is the record, so memory
+// stays flat, and names compare as they do there.
+type extractor struct {
+	root         *os.Root
+	limits, used Limits
+	buffer       []byte
+	hasLinks     bool
+
+	// Neighbours in an archive mostly share a directory, so the last stays open.
+	current     *os.Root
+	currentName string
+}
+
+func (x *extractor) extract(header *tar.Header, content io.Reader) error {
+	if err := x.charge(1, 0); err != nil || header.Typeflag == tar.TypeXGlobalHeader {
+		return err
+	}
+	name, err := cleanName(header.Name)
+	if err != nil {
+		return err
+	}
+	// Dropping group and other bits, or adding them, would change the hashes
+	// that archive_file computes.
+	mode := header.FileInfo().Mode().Perm() | 0o600
+	switch kind := header.Typeflag; {
+	case IsLitter(name):
+		return x.skip(header.Size, content)
+	case kind == tar.TypeDir:
+		return x.directory(name, mode|0o700)
+	case kind == tar.TypeReg, kind == tar.TypeGNUSparse, kind == tar.TypeCont:
+		return x.file(name, mode, header.Size, content)
+	case kind == tar.TypeSymlink:
+		return x.symlink(name, header.Linkname)
+	case kind == tar.TypeLink:
+		return x.hardLink(name, header.Linkname)
+	case kind == tar.TypeFifo:
+		return special("a named pipe")
+	case kind == tar.TypeChar, kind == tar.TypeBlock:
+		return special("a device")
+	default:
+		return special(fmt.Sprintf("of tar type %q", kind))
+	}
+}
+
+func special(kind string) error {
+	return faultf("it is a special file (%s); only files, directories and links are allowed", kind)
+}
+
+// charge counts towards the limits, before anything is written.
+func (x *extractor) charge(entries int, size int64) error {
+	if x.used.Entries += entries; x.used.Entries > x.limits.Entries {
+		return faultf("the archive has more than the limit of %d entries", x.limits.Entries)
+	}
+	if size > x.limits.Bytes-x.used.Bytes {
+		return faultf("the archive unpacks to more than the limit of %d bytes", x.limits.Bytes)
+	}
+	x.used.Bytes += max(size, 0)
+	return nil
+}
+
+func (x *extractor) skip(size int64, content io.Reader) error {
+	if err := x.charge(0, size); err != nil {
+		return err
+	}
+	_, err := io.Copy(io.Discard, content)
+	return err
+}
+
+func (x *extractor) directory(name string, mode fs.FileMode) error {
+	if name == "." { // it is the caller's, and stays private
+		return nil
+	}
+	resolved, err := x.makeDirs(name, true)
+	if err != nil || resolved == "." {
+		return err
+	}
+	return x.root.Chmod(resolved, mode)
+}
+
+func (x *extractor) file(name string, mode fs.FileMode, size int64, content io.Reader) error {
+	if err := x.charge(0, size); err != nil {
+		return err
+	}
+	var file *os.File
+	err := x.create(name, func(dir *os.Root, base string) (err error) {
+		file, err = dir.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// The wrapper hides ReadFrom, which would allocate a buffer for every file.
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, io.LimitReader(content, size), x.buffer)
+	return cmp.Or(err, file.Chmod(mode), file.Close())
+}
+
+func (x *extractor) symlink(name, target string) error {
+	if err := checkTarget(target); err != nil {
+		return err
+	}
+	x.hasLinks = true
+	return x.create(name, func(dir *os.Root, base string) error { return dir.Symlink(target, base) })
+}
+
+// hardLink makes a copy, and counts it: every target's run copies it too.
+func (x *extractor) hardLink(name, target string) error {
+	source, err := cleanName(target)
+	if err != nil {
+		return faultf("it is a hard link to %.200q: %v", target, err)
+	}
+	dir, err := resolve(x.root.Name(), path.Dir(source))
+	if err != nil {
+		return err
+	}
+	source = path.Join(dir, path.Base(source))
+	info, err := x.root.Lstat(source)
+	switch {
+	case isAbsent(err) || err == nil && info.IsDir():
+		return faultf("it is a hard link to %.200q, which is not an earlier file of the archive", target)
+	case err != nil:
+		return err
+	case info.Mode()&fs.ModeSymlink != 0:
+		if target, err = x.root.Readlink(source); err != nil {
+			return err
+		}
+		return x.symlink(name, target)
+	}
+	// Opened first, because GNU tar writes a file named twice as a link to itself.
+	original, err := x.root.Open(source)
+	if err != nil {
+		return err
+	}
+	defer original.Close()
+	return x.file(name, info.Mode().Perm(), info.Size(), original)
+}
+
+// create calls put in name's directory. As in tar, a later entry replaces an earlier one.
+func (x *extractor) create(name string, put func(dir *os.Root, base string) error) error {
+	if err := x.enter(path.Dir(name)); err != nil {
+		return err
+	}
+	base := path.Base(name)
+	err := put(x.current, base)
+	if err == nil {
+		return nil
+	}
+	earlier, statErr := x.current.Lstat(base)
+	if statErr != nil {
+		return err
+	}
+	if earlier.IsDir() {
+		return faultf("the archive has it both as a directory and as a file")
+	}
+	defer x.leave() // what is replaced may be a link on the way here
+	if err := x.current.Remove(base); err != nil {
+		return err
+	}
+	return put(x.current, base)
+}
+
+func (x *extractor) enter(dir string) error {
+	if x.current != nil && x.currentName == dir {
+		return nil
+	}
+	x.leave()
+	resolved, err := x.makeDirs(dir, false)
+	if err != nil {
+		return err
+	}
+	x.current, err = x.root.OpenRoot(resolved)
+	x.currentName = dir
+	return err
+}
+
+func (x *extractor) leave() {
+	if x.current != nil {
+		_ = x.current.Close() // only ever read
+		x.current = nil
+	}
+}
+
+// makeDirs creates a directory and its parents, and returns its path without
+// links. One that is listed has been counted already.
+func (x *extractor) makeDirs(name string, listed bool) (string, error) {
+	resolved, err := resolve(x.root.Name(), name)
+	if err != nil {
+		return "", err
+	}
+	dir := "."
+	for part := range strings.SplitSeq(resolved, "/") {
+		dir = path.Join(dir, part)
+		info, err := lstat(x.root.Name(), dir)
+		switch {
+		case isAbsent(err):
+			err = x.makeDir(dir, listed && dir == resolved)
+		case err == nil && !info.IsDir():
+			err = faultf("the archive has %.200q both as a file and as a directory", dir)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return resolved, nil
+}
+
+func (x *extractor) makeDir(dir string, counted bool) error {
+	if !counted {
+		if err := x.charge(1, 0); err != nil {
+			return err
+		}
+	}
+	if err := x.root.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	return x.root.Chmod(dir, 0o755)
+}
+
+// checkLinks runs last, because a later link can change where an earlier one leads.
+func (x *extractor) checkLinks(ctx context.Context) error {
+	if !x.hasLinks {
+		return nil
+	}
+	return walk(ctx, x.root.Name(), func(name string, entry fs.DirEntry) error {
+		if entry.Type() != fs.ModeSymlink {
+			return nil
+		}
+		_, err := Resolve(x.root.Name(), name)
+		return err
+	})
+}

@@ -1,0 +1,107 @@
+package module
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+)
+
+const overrideSuffix = "z_tfdeploy_override.tf"
+
+// OverrideBackend replaces the backend of the module in dir with an empty block
+// of the given type. A later call replaces the file of an earlier one.
+func OverrideBackend(dir, backendType string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	last := ""
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), overrideSuffix) {
+			last = entry.Name()
+		} else if err := os.Remove(filepath.Join(dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	// The last override wins. This name follows the last one up to its first
+	// character below "z", so it sorts after all, and no .tofu twin can exist.
+	if i := strings.IndexFunc(last, func(r rune) bool { return r < 'z' }); i >= 0 {
+		last = last[:i]
+	}
+	file := hclwrite.NewEmptyFile()
+	file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("backend", []string{backendType})
+	return replaceFile(filepath.Join(dir, last+overrideSuffix), file.Bytes())
+}
+
+// BackendSettings returns an .hcl file for -backend-config. Dotted keys nest.
+// A value that is a constant HCL object or list is written as such, unless
+// isText (which may be nil) is true of its key. Any other value is a string.
+func BackendSettings(settings map[string]string, isText func(key string) bool) ([]byte, error) {
+	root := &setting{}
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		path, value := strings.Split(key, "."), settings[key]
+		if !hclsyntax.ValidIdentifier(path[0]) || slices.Contains(path, "") {
+			return nil, fmt.Errorf("%q is not the name of a backend setting", key)
+		}
+		if !utf8.ValidString(value) {
+			return nil, fmt.Errorf("backend setting %q is not valid UTF-8", key)
+		}
+		node := root
+		for i, name := range path {
+			if node.value != nil { // a parent sorts before its children
+				return nil, fmt.Errorf("backend settings %q and %q conflict: set the whole or its parts", strings.Join(path[:i], "."), key)
+			}
+			node = node.child(name)
+		}
+		node.value = settingValue(value, isText != nil && isText(key))
+	}
+	attrs := map[string]hclwrite.Tokens{}
+	for name, node := range root.children {
+		attrs[name] = node.tokens()
+	}
+	return attributesFile(attrs), nil
+}
+
+func settingValue(value string, isText bool) hclwrite.Tokens {
+	trimmed := strings.TrimSpace(value)
+	if !isText && (strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "[")) {
+		if tokens, err := constantTokens(value); err == nil {
+			return tokens
+		}
+	}
+	return stringTokens(value)
+}
+
+// setting has either a value or children.
+type setting struct {
+	value    hclwrite.Tokens
+	children map[string]*setting
+}
+
+func (s *setting) child(name string) *setting {
+	if s.children == nil {
+		s.children = map[string]*setting{}
+	}
+	if s.children[name] == nil {
+		s.children[name] = &setting{}
+	}
+	return s.children[name]
+}
+
+func (s *setting) tokens() hclwrite.Tokens {
+	if s.value != nil {
+		return s.value
+	}
+	var attrs []hclwrite.ObjectAttrTokens
+	for _, name := range slices.Sorted(maps.Keys(s.children)) {
+		attrs = append(attrs, hclwrite.ObjectAttrTokens{Name: stringTokens(name), Value: s.children[name].tokens()})
+	}
+	return hclwrite.TokensForObject(attrs)
+}

@@ -1,0 +1,169 @@
+// Package module reads a root module as an engine would, and writes the few
+// files that a run adds to its private copy. It reads only what the pipeline
+// needs to know: judging the rest is the engine's business.
+package module
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// SyntaxError is a file that is not valid HCL or JSON.
+type SyntaxError struct {
+	File    string // relative to the module
+	Line    int
+	Message string
+}
+
+func (e *SyntaxError) Error() string {
+	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message)
+}
+
+// syntaxError returns the first error in diags, or nil.
+func syntaxError(file string, diags hcl.Diagnostics) error {
+	for _, diag := range diags {
+		if diag.Severity != hcl.DiagError {
+			continue
+		}
+		err := &SyntaxError{File: file, Line: 1, Message: diag.Summary + ": " + diag.Detail}
+		if diag.Subject != nil {
+			err.Line = diag.Subject.Start.Line
+		}
+		return err
+	}
+	return nil
+}
+
+// splitConfigName splits the name of a file that the engine would load. The
+// extension is empty for any other file.
+func splitConfigName(name string, tofu bool) (stem, ext string) {
+	extensions := []string{".tf", ".tf.json"}
+	if tofu {
+		extensions = append(extensions, ".tofu", ".tofu.json")
+	}
+	for _, ext := range extensions {
+		// Editors' backups (main.tf~, #main.tf#) match no extension.
+		if stem, ok := strings.CutSuffix(name, ext); ok && !strings.HasPrefix(name, ".") {
+			return stem, ext
+		}
+	}
+	return name, ""
+}
+
+// configNames lists the configuration files of dir in the order in which they
+// take effect: by name, override files last.
+func configNames(dir string, tofu bool) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	present := map[string]bool{}
+	for _, entry := range entries {
+		present[entry.Name()] = !entry.IsDir()
+	}
+	var primary, overrides []string
+	for _, entry := range entries {
+		stem, ext := splitConfigName(entry.Name(), tofu)
+		hidden := tofu && strings.HasPrefix(ext, ".tf") && present[stem+".tofu"+strings.TrimPrefix(ext, ".tf")]
+		switch {
+		case ext == "" || entry.IsDir() || hidden:
+		case stem == "override" || strings.HasSuffix(stem, "_override"):
+			overrides = append(overrides, entry.Name())
+		default:
+			primary = append(primary, entry.Name())
+		}
+	}
+	return slices.Concat(primary, overrides), nil
+}
+
+// parseModule parses the module in the directory rel, which is relative to base.
+// Errors and source ranges name files relative to base.
+func parseModule(base, rel string, tofu bool) ([]hcl.Body, error) {
+	names, err := configNames(filepath.Join(base, rel), tofu)
+	if err != nil {
+		return nil, relativeError(rel, err)
+	}
+	bodies := make([]hcl.Body, len(names))
+	for i, name := range names {
+		name = filepath.Join(rel, name)
+		src, err := os.ReadFile(filepath.Join(base, name))
+		if err != nil {
+			return nil, relativeError(name, err)
+		}
+		if bodies[i], err = parse(src, name); err != nil {
+			return nil, err
+		}
+	}
+	return bodies, nil
+}
+
+// relativeError replaces a work directory's path, which means nothing to the reader.
+func relativeError(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot read %q: %w", name, err)
+}
+
+func parse(src []byte, name string) (hcl.Body, error) {
+	if strings.HasSuffix(name, ".json") {
+		file, diags := hcljson.Parse(src, name)
+		return file.Body, syntaxError(name, diags)
+	}
+	file, diags := hclsyntax.ParseConfig(src, name, hcl.InitialPos)
+	return file.Body, syntaxError(name, diags)
+}
+
+// blocks returns the well-formed blocks of one type and passes over all else.
+func blocks(body hcl.Body, blockType string, labels ...string) hcl.Blocks {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{
+		Blocks: []hcl.BlockHeaderSchema{{Type: blockType, LabelNames: labels}},
+	})
+	return content.Blocks
+}
+
+// attribute returns the expression of an attribute, or nil.
+func attribute(body hcl.Body, name string) hcl.Expression {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
+	if attr := content.Attributes[name]; attr != nil {
+		return attr.Expr
+	}
+	return nil
+}
+
+// constant evaluates an expression that refers to nothing; any other is null.
+func constant(expr hcl.Expression) cty.Value {
+	if expr != nil {
+		// Without a context, JSON would take "${var.x}" for text.
+		if value, diags := expr.Value(&hcl.EvalContext{}); !diags.HasErrors() && value.IsWhollyKnown() {
+			return value
+		}
+	}
+	return cty.NullVal(cty.DynamicPseudoType)
+}
+
+// text returns the value of a constant string, or "".
+func text(expr hcl.Expression) string {
+	if value := constant(expr); !value.IsNull() && value.Type() == cty.String {
+		return value.AsString()
+	}
+	return ""
+}
+
+// replaceFile never writes through a link, hard or symbolic, that stands at path.
+func replaceFile(path string, content []byte) error {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(path, content, 0o600)
+}

@@ -1,0 +1,160 @@
+package module
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+)
+
+// Module is what a root module declares, after its override files.
+type Module struct {
+	// Backend is the backend's type: "cloud" for a cloud block, "" for none.
+	Backend   string
+	Variables map[string]Variable
+	// Calls are the module's own module blocks, by name.
+	Calls []Call
+	// DynamicCalls says that a module's source or version, here or in a local
+	// child, is not a literal, and so may differ from target to target.
+	DynamicCalls bool
+}
+
+// Variable is a declared input variable.
+type Variable struct {
+	Ephemeral bool
+	// Literal says that the text of TF_VAR_NAME is taken as a string, not parsed
+	// as HCL. That is so without a type and with a primitive one, but not with "any".
+	Literal bool
+}
+
+// Call is a module block. Its Source is empty unless it is a literal.
+type Call struct{ Name, Source string }
+
+func (c Call) isLocal() bool {
+	source := strings.ReplaceAll(c.Source, `\`, "/")
+	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
+}
+
+// Load reads the module in dir, as OpenTofu does or else as Terraform does.
+// A file that does not parse is a [*SyntaxError].
+func Load(dir string, tofu bool) (*Module, error) {
+	bodies, err := parseModule(dir, ".", tofu)
+	if err != nil {
+		return nil, err
+	}
+	module := &Module{Backend: backendType(bodies), Variables: variables(bodies)}
+	module.Calls, module.DynamicCalls = calls(bodies)
+	for _, child := range localChildren(dir, module.Calls, tofu) {
+		module.DynamicCalls = module.DynamicCalls || child.dynamic
+	}
+	return module, nil
+}
+
+func backendType(bodies []hcl.Body) (backend string) {
+	for _, body := range bodies {
+		for _, settings := range blocks(body, "terraform") {
+			for _, block := range blocks(settings.Body, "backend", "type") {
+				backend = block.Labels[0]
+			}
+			if len(blocks(settings.Body, "cloud")) > 0 {
+				backend = "cloud"
+			}
+		}
+	}
+	return backend
+}
+
+func variables(bodies []hcl.Body) map[string]Variable {
+	declared := map[string]Variable{}
+	for name, block := range merge(bodies, "variable", "name") {
+		variable := Variable{Literal: true}
+		if expr := block.attribute("type"); expr != nil {
+			variable.Literal = slices.Contains([]string{"string", "number", "bool"}, hcl.ExprAsKeyword(expr))
+		}
+		ephemeral, err := convert.Convert(constant(block.attribute("ephemeral")), cty.Bool)
+		variable.Ephemeral = err == nil && ephemeral.RawEquals(cty.True)
+		declared[name] = variable
+	}
+	return declared
+}
+
+func calls(bodies []hcl.Body) (found []Call, dynamic bool) {
+	byName := merge(bodies, "module", "name")
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		source, version := byName[name].attribute("source"), byName[name].attribute("version")
+		for _, expr := range []hcl.Expression{source, version} {
+			dynamic = dynamic || expr != nil && constant(expr).IsNull()
+		}
+		found = append(found, Call{Name: name, Source: text(source)})
+	}
+	return found, dynamic
+}
+
+// merged is a block followed by the blocks that override it.
+type merged []*hcl.Block
+
+// merge groups the blocks of one type by their labels, joined with dots.
+func merge(bodies []hcl.Body, blockType string, labels ...string) map[string]merged {
+	byName := map[string]merged{}
+	for _, body := range bodies {
+		for _, block := range blocks(body, blockType, labels...) {
+			name := strings.Join(block.Labels, ".")
+			byName[name] = append(byName[name], block)
+		}
+	}
+	return byName
+}
+
+// attribute returns the expression that takes effect, or nil.
+func (m merged) attribute(name string) hcl.Expression {
+	for _, block := range slices.Backward(m) {
+		if expr := attribute(block.Body, name); expr != nil {
+			return expr
+		}
+	}
+	return nil
+}
+
+// child is a module that is called by its path.
+type child struct {
+	dir     string // relative to the root module
+	calls   []Call
+	dynamic bool
+}
+
+// localChildren follows local sources to any depth and lists each directory
+// once. One that cannot be read calls nothing; the engine will say why.
+func localChildren(base string, rootCalls []Call, tofu bool) []child {
+	found := []child{{dir: ".", calls: rootCalls}}
+	seen := map[string]bool{".": true}
+	for i := 0; i < len(found); i++ {
+		// The engine resolves a module's links before it follows that module's calls.
+		parent, _ := realRel(base, found[i].dir)
+		for _, call := range found[i].calls {
+			dir := filepath.Join(parent, strings.ReplaceAll(call.Source, `\`, "/"))
+			if !call.isLocal() || seen[dir] {
+				continue
+			}
+			seen[dir] = true
+			bodies, _ := parseModule(base, dir, tofu)
+			next := child{dir: dir}
+			next.calls, next.dynamic = calls(bodies)
+			found = append(found, next)
+		}
+	}
+	return found[1:]
+}
+
+// LocalDirs lists the directories, relative to dir, of the modules that m calls
+// by path, directly or not. They need not exist.
+func (m *Module) LocalDirs(dir string, tofu bool) []string {
+	var dirs []string
+	for _, child := range localChildren(dir, m.Calls, tofu) {
+		dirs = append(dirs, child.dir)
+	}
+	return dirs
+}

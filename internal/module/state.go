@@ -1,0 +1,123 @@
+package module
+
+import (
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// largestState bounds the memory spent on one file. No empty state comes near it.
+const largestState = 8 << 20
+
+// StateFiles lists the state files under root that hold resources, relative to
+// root. An encrypted state is listed too, as it may hold some.
+func StateFiles(root string) ([]string, error) {
+	var found []string
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		rel, err := filepath.Rel(root, path)
+		if err != nil || !isStateName(rel) {
+			return err
+		}
+		holds, err := holdsResources(path)
+		if holds {
+			found = append(found, rel)
+		}
+		return err
+	})
+	return found, err
+}
+
+func isStateName(rel string) bool {
+	name := filepath.Base(rel)
+	return strings.HasSuffix(name, ".tfstate") ||
+		strings.Contains(name, ".tfstate.") && strings.HasSuffix(name, ".backup") ||
+		slices.Contains(strings.Split(filepath.ToSlash(rel), "/"), "terraform.tfstate.d")
+}
+
+func holdsResources(path string) (bool, error) {
+	switch size := regularSize(path); {
+	case size == 0:
+		return false, nil
+	case size > largestState:
+		return true, nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return false, err
+	}
+	var state struct {
+		Resources []struct{}
+		Modules   []struct{ Resources map[string]struct{} } // before Terraform 0.12
+		Encrypted string                                    `json:"encrypted_data"`
+	}
+	// What is not JSON is no state, and leaves the fields empty.
+	_ = json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &state)
+	holds := len(state.Resources) > 0 || state.Encrypted != ""
+	for _, module := range state.Modules {
+		holds = holds || len(module.Resources) > 0
+	}
+	return holds, nil
+}
+
+// regularSize follows links, and is 0 unless path leads to a regular file.
+func regularSize(path string) int64 {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return info.Size()
+	}
+	return 0
+}
+
+// IsStateOrPlan reports whether the file rel under root is a state or a plan, by
+// its name or its content. Both hold secrets, and people name them anything.
+func IsStateOrPlan(root, rel string) (bool, error) {
+	path := filepath.Join(root, rel)
+	if isStateName(rel) || strings.HasSuffix(rel, ".tfplan") || strings.HasSuffix(rel, ".tfstate.lock.info") {
+		return true, nil
+	}
+	size := regularSize(path)
+	if size == 0 {
+		return false, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	if packed, err := zip.NewReader(file, size); err == nil {
+		return slices.ContainsFunc(packed.File, func(f *zip.File) bool { return f.Name == "tfplan" }), nil
+	}
+	keys := leadingKeys(bufio.NewReader(io.LimitReader(file, largestState)))
+	return keys["lineage"] && keys["serial"] || // a state
+		keys["encrypted_data"] && keys["meta"] || // either, encrypted by OpenTofu
+		keys["format_version"] && keys["terraform_version"] && (keys["values"] || keys["planned_values"]), nil // either, from show -json
+}
+
+// leadingKeys returns the keys of a JSON object, as far as it can be read.
+func leadingKeys(r io.Reader) map[string]bool {
+	keys := map[string]bool{}
+	decoder := json.NewDecoder(r)
+	if first, _ := decoder.Token(); first != json.Delim('{') {
+		return keys
+	}
+	for {
+		token, _ := decoder.Token()
+		key, ok := token.(string)
+		if !ok {
+			return keys
+		}
+		keys[key] = true
+		if decoder.Decode(new(json.RawMessage)) != nil {
+			return keys
+		}
+	}
+}
