@@ -3,7 +3,6 @@ package testkit
 import (
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -99,9 +98,7 @@ func (e Engine) lockFile(t testing.TB, providers []string) string {
 	defer lockFilesMu.Unlock()
 	if _, known := lockFiles[key]; !known {
 		dir := Dir(t, Files{versionsFileName: key.versions})
-		command := exec.Command(e.Path, "providers", "lock", "-no-color", "-fs-mirror="+mirror)
-		command.Dir, command.Env = dir, []string{"HOME=" + dir, "CHECKPOINT_DISABLE=1"}
-		output(t, command)
+		output(t, e.command(dir, "providers", "lock", "-no-color", "-fs-mirror="+mirror))
 		content, err := os.ReadFile(filepath.Join(dir, lockFileName))
 		must(t, err)
 		lockFiles[key] = string(content)

@@ -12,11 +12,15 @@ package testkit
 
 import (
 	"cmp"
+	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/hashicorp/go-version"
 
 	"github.com/manent-deployer/tfdeploy/internal/tools/toolsdir"
 )
@@ -53,6 +57,24 @@ func Tofu(t testing.TB) Engine {
 func Terraform(t testing.TB) Engine {
 	t.Helper()
 	return findEngine(t, "terraform")
+}
+
+// SkipBefore skips the test if the engine is older than a version such as "1.10".
+func (e Engine) SkipBefore(t testing.TB, oldest string) {
+	t.Helper()
+	var report struct {
+		Version *version.Version `json:"terraform_version"`
+	}
+	must(t, json.Unmarshal([]byte(output(t, e.command(t.TempDir(), "version", "-json"))), &report))
+	if report.Version.LessThan(version.Must(version.NewVersion(oldest))) {
+		t.Skipf("needs %s %s or later, and this is %s", e.Name, oldest, report.Version)
+	}
+}
+
+func (e Engine) command(dir string, args ...string) *exec.Cmd {
+	command := exec.Command(e.Path, args...)
+	command.Dir, command.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "CHECKPOINT_DISABLE=1"}
+	return command
 }
 
 func selectedEngines(t testing.TB) []string {

@@ -29,7 +29,7 @@ var portsGiven sync.Map
 func FreePort(t testing.TB) int {
 	t.Helper()
 	for range 1000 {
-		port := 10000 + rand.IntN(22000)
+		port := 10000 + 2*rand.IntN(11000) // even, as Vault also takes the next one
 		if _, given := portsGiven.LoadOrStore(port, true); given {
 			continue
 		}
