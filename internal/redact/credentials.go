@@ -1,0 +1,111 @@
+package redact
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// Only a name's end counts: token_uri and key_name are no credentials.
+	credentialName = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|pwd|secret(.?(id|value|string))?|token|key(.?data)?|` +
+		`credential|auth(orization)?|sig(nature)?|pin|pem)s?[_.-]?\d*$`)
+	collectionName = regexp.MustCompile(`(?i)(passwords|secrets|tokens|keys)$`)
+
+	// Each captures a credential that is known by its place.
+	placedCredentials = []*regexp.Regexp{
+		regexp.MustCompile(`://[^\s/:]*:([^\s/]*|[^\s@]*)@`),   // scheme://user:password@host
+		regexp.MustCompile(`://([^\s/:@]{20,})(?::[^\s/]*)?@`), // scheme://token@host
+		regexp.MustCompile(`^[^\s/:]+:(.*)@(?:tcp|unix)\(`),    // user:password@tcp(host)
+		regexp.MustCompile(`^(?i:bearer|basic|token) (\S{8,})$`),
+	}
+
+	settingName = regexp.MustCompile(`(?m)(^[ \t]*|; *|[?&]|[ \t,{])([\w.-]+)(?:[ \t]*=|: )[ \t]*`)
+	quotedValue = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.|'')*'|\{(?:[^}\n]|\}\})*\})`)
+)
+
+func isCredentialName(name string) bool {
+	return credentialName.MatchString(name) && !strings.Contains(strings.ToLower(name), "public")
+}
+
+// credentialsIn returns the parts of a secret that are secrets by themselves.
+func credentialsIn(secret string) []string {
+	return credentialsUnder("secret", secret)
+}
+
+// credentialsUnder looks into a text that was found under a name.
+func credentialsUnder(name, text string) []string {
+	var document any
+	if json.Unmarshal([]byte(text), &document) == nil {
+		return credentialsInJSON(name, document)
+	}
+	found := credentialsInSettings(text)
+	for _, pattern := range placedCredentials {
+		for _, place := range pattern.FindAllStringSubmatch(text, -1) {
+			found = append(found, place[1], escaping(percents).undo(place[1]))
+		}
+	}
+	return found
+}
+
+func credentialsInJSON(name string, value any) []string {
+	var found []string
+	switch value := value.(type) {
+	case string:
+		if isCredentialName(name) {
+			return []string{value}
+		}
+		return credentialsUnder(name, value)
+	case []any:
+		for _, element := range value {
+			found = append(found, credentialsInJSON(name, element)...)
+		}
+	case map[string]any:
+		for key, member := range value {
+			if collectionName.MatchString(name) {
+				key = "secret"
+			}
+			found = append(found, credentialsInJSON(key, member)...)
+		}
+	}
+	return found
+}
+
+// credentialsInSettings reads connection strings, queries and files of settings.
+func credentialsInSettings(text string) []string {
+	var found []string
+	for _, at := range settingName.FindAllStringSubmatchIndex(text, -1) {
+		separator, name, rest := text[at[2]:at[3]], text[at[4]:at[5]], text[at[1]:]
+		if isCredentialName(name) {
+			found = append(found, settingValues(separator, rest)...)
+		}
+	}
+	return found
+}
+
+// settingValues returns the readings of the value at the start of rest. What
+// stood before its name tells the syntax, and so where it ends.
+func settingValues(separator, rest string) []string {
+	if quoted := quotedValue.FindString(rest); quoted != "" {
+		value, quote := quoted[1:len(quoted)-1], quoted[len(quoted)-1:]
+		return []string{value, escaping(backslashes).undo(value), strings.ReplaceAll(value, quote+quote, quote)}
+	}
+	until := func(ends string) string {
+		if end := strings.IndexAny(rest, ends+"\r\n"); end >= 0 {
+			return rest[:end]
+		}
+		return rest
+	}
+	var values []string
+	switch strings.TrimSpace(separator) {
+	case "?", "&":
+		values = []string{until("&# "), escaping(percents).undo(until("&# ")), escaping(queries).undo(until("&# "))}
+	case ";":
+		values = []string{until(";")}
+	default:
+		values = []string{until(" \t"), until(";"), until("")}
+	}
+	// A YAML block or an HCL object starts with punctuation that is no value.
+	return slices.DeleteFunc(values, func(v string) bool { return !strings.ContainsFunc(v, isWordCharacter) })
+}
