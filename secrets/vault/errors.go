@@ -1,0 +1,64 @@
+package vault
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/hashicorp/vault/api"
+
+	"github.com/manent-deployer/tfdeploy/internal/redact"
+)
+
+// A failure is a request that went wrong.
+type failure struct {
+	error
+	transient bool
+}
+
+func (f failure) Unwrap() error { return f.error }
+
+// Transient reports whether the same request may succeed later.
+func (f failure) Transient() bool { return f.transient }
+
+// explain turns an error of Vault's client into one line without the credential.
+func explain(err error, credential string) error {
+	if refusal, ok := errors.AsType[*api.ResponseError](err); ok {
+		return explainRefusal(refusal, credential)
+	}
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return errors.New("the answer is not JSON; check that the address is Vault's")
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%w; for a private certificate authority, set VAULT_CACERT", err)
+	}
+	_, network := errors.AsType[net.Error](err)
+	interrupted := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled)
+	return failure{err, (network || interrupted) && !errors.Is(err, http.ErrSchemeMismatch)}
+}
+
+func explainRefusal(refusal *api.ResponseError, credential string) error {
+	code := refusal.StatusCode
+	message := fmt.Sprintf("the server answered %d %s", code, http.StatusText(code))
+	// A raw body is some proxy's page, and could hold anything.
+	if !refusal.RawError && len(refusal.Errors) > 0 {
+		var hidden redact.Redactor
+		hidden.Add(credential)
+		reasons := hidden.Text(strings.Join(refusal.Errors, "; "))
+		message += ": " + redact.Printable(strings.Join(strings.Fields(reasons), " "))
+	}
+	// 412 comes from a replica that has yet to catch up.
+	transient := code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusPreconditionFailed
+	return failure{errors.New(message), transient}
+}
+
+func isDenied(err error) bool {
+	refusal, ok := errors.AsType[*api.ResponseError](err)
+	return ok && refusal.StatusCode == http.StatusForbidden
+}
