@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// Filter reports whether to keep the entry of a slash-separated name. Leaving
-// out a directory leaves out all that it holds.
+// Filter reports whether to keep the entry of a slash-separated name. To leave
+// out all that a directory holds, it returns [fs.SkipDir].
 type Filter func(name string, entry fs.DirEntry) (bool, error)
 
 // Write writes what keep accepts of dir to w, as a .tgz. The bytes depend only
@@ -23,16 +23,10 @@ func Write(ctx context.Context, w io.Writer, dir string, keep Filter) error {
 	packed := gzip.NewWriter(w)
 	entries := tar.NewWriter(packed)
 	err := walk(ctx, dir, func(name string, entry fs.DirEntry) error {
-		kept, err := keep(name, entry)
-		switch {
-		case err != nil:
+		if kept, err := keep(name, entry); err != nil || !kept {
 			return err
-		case kept:
-			return blame(name, writeEntry(entries, dir, name, entry))
-		case entry.IsDir():
-			return fs.SkipDir
 		}
-		return nil
+		return blame(name, writeEntry(entries, dir, name, entry))
 	})
 	if err != nil {
 		return err

@@ -13,36 +13,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 )
-
-// SyntaxError is a file that is not valid HCL or JSON.
-type SyntaxError struct {
-	File    string // relative to the module
-	Line    int
-	Message string
-}
-
-func (e *SyntaxError) Error() string {
-	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message)
-}
-
-// syntaxError returns the first error in diags, or nil.
-func syntaxError(file string, diags hcl.Diagnostics) error {
-	for _, diag := range diags {
-		if diag.Severity != hcl.DiagError {
-			continue
-		}
-		err := &SyntaxError{File: file, Line: 1, Message: diag.Summary + ": " + diag.Detail}
-		if diag.Subject != nil {
-			err.Line = diag.Subject.Start.Line
-		}
-		return err
-	}
-	return nil
-}
 
 // splitConfigName splits the name of a file that the engine would load. The
 // extension is empty for any other file.
@@ -113,15 +85,6 @@ func relativeError(name string, err error) error {
 		err = pathErr.Err
 	}
 	return fmt.Errorf("cannot read %q: %w", name, err)
-}
-
-func parse(src []byte, name string) (hcl.Body, error) {
-	if strings.HasSuffix(name, ".json") {
-		file, diags := hcljson.Parse(src, name)
-		return file.Body, syntaxError(name, diags)
-	}
-	file, diags := hclsyntax.ParseConfig(src, name, hcl.InitialPos)
-	return file.Body, syntaxError(name, diags)
 }
 
 // blocks returns the well-formed blocks of one type and passes over all else.

@@ -2,7 +2,6 @@ package module
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -36,8 +35,8 @@ func constantTokens(src string) (hclwrite.Tokens, error) {
 	if !diags.HasErrors() {
 		_, diags = expr.Value(nil)
 	}
-	if syntax, ok := errors.AsType[*SyntaxError](syntaxError("", diags)); ok {
-		return nil, fmt.Errorf("%s on line %d", strings.ToLower(diags[0].Summary), syntax.Line)
+	if diags.HasErrors() { // the detail may quote
+		return nil, errors.New(strings.ToLower(diags[0].Summary))
 	}
 	// Line breaks mean nothing in a lone expression, nor between parentheses.
 	return hclwrite.Tokens{
@@ -46,26 +45,6 @@ func constantTokens(src string) (hclwrite.Tokens, error) {
 		{Type: hclsyntax.TokenNewline, Bytes: []byte("\n")},
 		{Type: hclsyntax.TokenCParen, Bytes: []byte(")")},
 	}, nil
-}
-
-// nestsTooDeeply protects the host: the parser recurses, and Go cannot recover
-// from a stack overflow.
-func nestsTooDeeply(src []byte) bool {
-	const deepest = 1000
-	tokens, _ := hclsyntax.LexExpression(src, "", hcl.InitialPos)
-	depth := 0
-	for _, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			if depth++; depth > deepest {
-				return true
-			}
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			depth = max(depth-1, 0)
-		default:
-		}
-	}
-	return false
 }
 
 func attributesFile(attrs map[string]hclwrite.Tokens) []byte {

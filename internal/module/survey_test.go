@@ -1,0 +1,93 @@
+package module
+
+import (
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/manent-deployer/tfdeploy/internal/testkit"
+)
+
+func survey(t *testing.T, dir string, tofu bool) *Usage {
+	t.Helper()
+	usage, err := Survey(dir, filepath.Join(dir, ".terraform", "modules"), tofu)
+	must(t, err)
+	return usage
+}
+
+func TestSurveyFindsTheEnginesProviders(t *testing.T) {
+	t.Parallel()
+	testkit.EachEngine(t, func(t *testing.T, e testkit.Engine) {
+		dir := testkit.Dir(t, files{
+			"main.tf": `terraform {
+				  required_providers {
+				    cloud  = { source = "Acme/Cloud" }
+				    own    = { source = "example.com/acme/own" }
+				    legacy = "~> 1.0"
+				    moved  = { source = "before/moved" }
+				  }
+				}
+				provider "configured" {}
+				provider "cloud" { alias = "west" }
+				resource "terraform_data" "a" {}
+				resource "implied_thing" "a" {}
+				resource "unused_thing" "a" { provider = cloud.west }
+				resource "overridden_thing" "a" {}
+				check "c" {
+				  data "checked_thing" "a" {}
+				  assert {
+				    condition     = data.checked_thing.a.ok
+				    error_message = "no"
+				  }
+				}
+				module "child" { source = "./child" }`,
+			"override.tf": `terraform {
+				  required_providers { moved = { source = "after/moved" } }
+				}
+				resource "overridden_thing" "a" { provider = own }`,
+			"only.tofu":       `data "tofu_thing" "a" {}`,
+			"child/a.tf.json": `{"resource": {"cloud_thing": {"a": {}}, "json_thing": {"a": {"provider": "named"}}}}`,
+		})
+		before := survey(t, dir, e.Name == "tofu")
+		run(t, e, dir, "get")
+		var want []string
+		for _, match := range regexp.MustCompile(`provider\[(\w+\.(?:com|\w+\.\w+)/.*?)\]`).FindAllStringSubmatch(run(t, e, dir, "providers"), -1) {
+			want = append(want, match[1])
+		}
+		equal(t, before.Providers, sortedSet(want))
+		equal(t, survey(t, dir, e.Name == "tofu"), before)
+	})
+}
+
+func TestSurvey(t *testing.T) {
+	t.Parallel()
+	tree := files{
+		"main.tf": `module "far" { source = "x/y/z" }
+			ephemeral "a_ephemeral" "x" { path = "${path.cwd}/${path.module}" }
+			action "a_action" "x" {}
+			list "a_list" "x" {}
+			import { to = module.far[each.key].a_imported.x[each.key] }
+			moved {
+			  from = a_from.x["k"]
+			  to   = module.far.a_to.x
+			}
+			moved {
+			  from = module.old
+			  to   = module.far.module.new[0]
+			}
+			# abspath(path.cwd)
+			locals { a = [for f in var.path.cwd : core::abspath(f)] }`,
+		".terraform/modules/far/a.tf.json": `{"removed": [{"from": "a_removed.x"}],
+			"terraform": {"required_providers": {"b": {"source": "c/b", "configuration_aliases": ["b.x"]}}},
+			"locals": {"//": "${path.cwd}", "text": "path.cwd", "a": ["\n${abspath(\".\")}"]}}`,
+	}
+	_, err := Survey(testkit.Dir(t, tree), t.TempDir(), true)
+	wantError(t, err, `module "far" is not installed`)
+
+	dir := testkit.Dir(t, tree.With(".terraform/modules/modules.json", `{"Modules": [{"Dir": "."}, {"Dir": ".terraform/modules/far"}]}`))
+	equal(t, survey(t, dir, true), &Usage{
+		Providers: []string{"registry.opentofu.org/c/b", "registry.opentofu.org/hashicorp/a"},
+		Types:     []string{"a_action", "a_ephemeral", "a_from", "a_imported", "a_list", "a_removed", "a_to"},
+		Unstable:  []string{".terraform/modules/far/a.tf.json:3: abspath()", "main.tf:15: abspath()", "main.tf:2: path.cwd"},
+	})
+}
