@@ -83,8 +83,13 @@ func isPlainSetting(line string) bool {
 
 // addPieces lets one line of wrapped base64 be recognised without the others.
 func (x *index) addPieces(secret string) {
-	for i := 0; i < len(secret) && len(secret) > pieceSize; i += pieceSize {
-		start := min(i, len(secret)-pieceSize)
-		x.add(secret[start:start+pieceSize], needle{encodedOnly: true})
+	piece := needle{encodedOnly: true}
+	for i := 0; i+pieceSize <= len(secret); i += pieceSize {
+		x.add(secret[i:i+pieceSize], piece)
+	}
+	// The first and the last line may hold less than that.
+	for size := tinyLength; size <= pieceSize && size < len(secret); size++ {
+		x.add(secret[:size], piece)
+		x.add(secret[len(secret)-size:], piece)
 	}
 }
