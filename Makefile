@@ -1,0 +1,53 @@
+# Each target first installs what it lacks into .tools (or TFDEPLOY_TOOLS).
+
+# $(call tools,GROUPS) installs those groups, and leaves their directory in $$tools.
+tools = tools=$$(go run ./internal/tools $(1))
+
+# The engines check for updates, and the AWS SDK looks for a metadata server, unless told not to.
+export CHECKPOINT_DISABLE := 1
+export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: help demo test test-aws test-oldest chaos bench lint api api-baseline tools tools-aws
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
+
+demo: ## Deploy a module to several targets with OpenTofu
+	@$(call tools,demo) && TFDEPLOY_DEMO_ENGINE="$$tools/bin/tofu" TFDEPLOY_DEMO_MIRROR="$$tools/mirror" go run ./examples/demo
+
+test: tools ## Run the tests on both engines, with the race detector
+	go test -race -timeout 30m ./...
+
+test-aws: tools-aws ## Run the tests that use the AWS provider, against moto
+	TFDEPLOY_TEST_AWS=1 go test -timeout 30m -run AWS ./...
+
+test-oldest: tools ## Run the tests on the oldest supported engines
+	$(call tools,oldest) && TFDEPLOY_TEST_ENGINE_DIR="$$tools/oldest" go test -timeout 30m ./...
+
+TFDEPLOY_CHAOS_RUNS ?= 300
+chaos: tools ## Run the fault campaign
+	TFDEPLOY_CHAOS_RUNS=$(TFDEPLOY_CHAOS_RUNS) go test -v -count 1 -timeout 6h ./internal/chaos
+
+bench: ## Measure speed and memory; ARGS are passed on
+	$(call tools,test aws bench) && go run ./internal/bench $(ARGS)
+
+lint: ## Check format, vet, lint, and the builds for other platforms
+	@unformatted=$$(go list -f '{{.Dir}}' ./... | while read -r dir; do gofmt -l "$$dir"/*.go; done); \
+		test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet ./...
+	$(call tools,lint) && "$$tools/bin/golangci-lint" run
+	GOOS=darwin GOARCH=arm64 go vet ./...
+	GOOS=windows GOARCH=amd64 go build ./...
+	GOOS=linux GOARCH=arm64 go build ./...
+
+api: ## Fail if the public API has changed incompatibly since api/
+	@$(call tools,api) && internal/tools/api.sh check "$$tools/bin/apidiff"
+
+api-baseline: ## Record the public API in api/
+	@$(call tools,api) && internal/tools/api.sh record "$$tools/bin/apidiff"
+
+tools: ## Install the engines, providers and servers that the tests use
+	@$(call tools,test)
+
+tools-aws: ## Install the AWS provider (1.3 GB) and moto
+	@$(call tools,aws)
