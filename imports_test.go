@@ -15,6 +15,7 @@ const modulePath = "github.com/manent-deployer/tfdeploy"
 var layers = [][]string{
 	{"internal"},
 	{""},
+	{"internal/probe"},
 	{"install", "secrets", "rollout"},
 	{"durable"},
 	{"cmd", "examples", "internal/bench", "internal/chaos", "internal/tools"},

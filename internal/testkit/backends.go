@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// Bucket is the bucket that [S3] and [GCS] create.
+// Bucket is the bucket or container that [S3], [GCS] and [Azure] create.
 const Bucket = "states"
 
 // Backend is a running state backend, with a locked state for each host.

@@ -68,12 +68,12 @@ func equal(t *testing.T, got []string, want ...string) {
 }
 
 func TestBackendsKeepState(t *testing.T) {
-	for name, start := range map[string]func(testing.TB) *Backend{"s3": S3, "consul": Consul, "gcs": GCS} {
+	for name, start := range map[string]func(testing.TB) *Backend{"s3": S3, "consul": Consul, "gcs": GCS, "azurerm": Azure} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			EachEngine(t, func(t *testing.T, e Engine) {
-				if name == "s3" {
-					e.SkipBefore(t, "1.10")
+				if oldest := map[string]string{"s3": "1.10", "azurerm": "1.11"}[name]; oldest != "" {
+					e.SkipBefore(t, oldest)
 				}
 				backend := start(t)
 				run := initByHand(t, e, e.Module(t, backend.Type, oneObject), backend)

@@ -20,6 +20,7 @@ var groups = map[string][]tool{
 		server("vault", "2.0.1", conda("vault"), onPath),
 		server("consul", "1.7.3", conda("consul"), onPath),
 		server("fake-gcs-server", "1.56.1", goInstall("github.com/fsouza/fake-gcs-server")),
+		server("azurite-blob", "3.37.0", npm("azurite")),
 		moto,
 	}),
 	"aws": slices.Concat([]tool{tofu, terraform, moto}, smallProviders(toolsdir.AWSMirror), []tool{

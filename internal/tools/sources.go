@@ -42,6 +42,14 @@ func goInstall(pkg string) source {
 	}
 }
 
+func npm(pkg string) source {
+	return func(ctx context.Context, o order) (string, error) {
+		get := exec.CommandContext(ctx, "npm", "install", "--prefix", o.dir, "--ignore-scripts", "--no-audit", "--no-fund", pkg+"@"+o.version)
+		return filepath.Join(o.dir, "node_modules", ".bin", o.name), execute(get)
+	}
+}
+
+// release takes an engine from PATH only if it is that very release.
 func release(pin func(string, ...install.Option) tfdeploy.Engine) source {
 	return func(ctx context.Context, o order) (string, error) {
 		return pin(o.version).Find(ctx, tfdeploy.EngineQuery{CacheDir: o.dir})
