@@ -1,0 +1,111 @@
+package schemacache
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// magicCookie is no secret: it tells a provider that an engine started it.
+const magicCookie = "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
+
+const (
+	stdioMethod    = "/plugin.GRPCStdio/StreamStdio"
+	brokerMethod   = "/plugin.GRPCBroker/StartStream"
+	shutdownMethod = "/plugin.GRPCController/Shutdown"
+)
+
+// The calls that the cache answers, by protocol.
+var (
+	schemaMethods = map[int]string{
+		5: "/tfplugin5.Provider/GetSchema",
+		6: "/tfplugin6.Provider/GetProviderSchema",
+	}
+	identityMethods = map[int]string{
+		5: "/tfplugin5.Provider/GetResourceIdentitySchemas",
+		6: "/tfplugin6.Provider/GetResourceIdentitySchemas",
+	}
+)
+
+// Field numbers, which both protocols share.
+const (
+	// GetProviderSchema.Response
+	resourceSchemas    protowire.Number = 2
+	dataSourceSchemas  protowire.Number = 3
+	schemaDiagnostics  protowire.Number = 4
+	serverCapabilities protowire.Number = 6
+	listSchemas        protowire.Number = 9
+
+	// GetResourceIdentitySchemas.Response
+	identitySchemas     protowire.Number = 1
+	identityDiagnostics protowire.Number = 2
+
+	schemaOptional protowire.Number = 2 // in ServerCapabilities
+	mapKey         protowire.Number = 1 // in an entry of any map
+)
+
+var errMalformed = errors.New("malformed schema")
+
+// cut copies a response without the entries of the given maps that are not to be
+// kept. All else stays: functions, provider_meta, and fields yet to be invented.
+// It holds one entry at a time, never the whole.
+func cut(response io.Reader, keep map[string]bool, maps ...protowire.Number) ([]byte, error) {
+	var kept []byte
+	var value bytes.Buffer
+	for reader := bufio.NewReader(response); ; {
+		tag, err := binary.ReadUvarint(reader)
+		if errors.Is(err, io.EOF) {
+			return kept, nil
+		} else if err != nil {
+			return nil, err
+		}
+		number, kind := protowire.DecodeTag(tag)
+		size, err := binary.ReadUvarint(reader)
+		if err != nil || kind != protowire.BytesType {
+			return nil, errMalformed
+		}
+		value.Reset()
+		if copied, err := io.CopyN(&value, reader, int64(size)); err != nil || uint64(copied) != size {
+			return nil, errMalformed
+		}
+		if !slices.Contains(maps, number) || keep[string(field(value.Bytes(), mapKey))] {
+			kept = protowire.AppendBytes(protowire.AppendVarint(kept, tag), value.Bytes())
+		}
+	}
+}
+
+// field is the first value of that number in a message, without its length, or nil.
+func field(message []byte, wanted protowire.Number) []byte {
+	for {
+		number, kind, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return nil
+		}
+		if number == wanted {
+			_, _, tagSize := protowire.ConsumeTag(message)
+			value := message[tagSize:size]
+			if kind == protowire.BytesType {
+				value, _ = protowire.ConsumeBytes(value)
+			}
+			return value
+		}
+		message = message[size:]
+	}
+}
+
+// rawCodec passes messages, as *[]byte, through gRPC undecoded.
+type rawCodec struct{}
+
+func (rawCodec) Name() string { return "proto" }
+
+func (rawCodec) Marshal(message any) ([]byte, error) { return *message.(*[]byte), nil }
+
+func (rawCodec) Unmarshal(data []byte, message any) error {
+	*message.(*[]byte) = data
+	return nil
+}
