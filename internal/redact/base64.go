@@ -124,5 +124,5 @@ func looksLikeText(s string) bool {
 			noise++
 		}
 	}
-	return len(s) >= shortLength && noise*4 <= len(s)
+	return len(s) >= shortLength && (noise*4 <= len(s) || utf8.ValidString(s))
 }

@@ -21,7 +21,7 @@ var (
 		regexp.MustCompile(`^(?i:bearer|basic|token) (\S{8,})$`),
 	}
 
-	settingName = regexp.MustCompile(`(?m)(^[ \t]*|; *|[?&]|[ \t,{])([\w.-]+)(?:[ \t]*=|: )[ \t]*`)
+	settingName = regexp.MustCompile(`([;?&]?) *([\w.-]+)(?:[ \t]*=|: )[ \t]*`)
 	quotedValue = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.|'')*'|\{(?:[^}\n]|\}\})*\})`)
 )
 
@@ -75,22 +75,26 @@ func credentialsInJSON(name string, value any) []string {
 // credentialsInSettings reads connection strings, queries and files of settings.
 func credentialsInSettings(text string) []string {
 	var found []string
-	for _, at := range settingName.FindAllStringSubmatchIndex(text, -1) {
-		separator, name, rest := text[at[2]:at[3]], text[at[4]:at[5]], text[at[1]:]
-		if isCredentialName(name) {
-			found = append(found, settingValues(separator, rest)...)
+	next := len(text) // where the next credential starts
+	for _, at := range slices.Backward(settingName.FindAllStringSubmatchIndex(text, -1)) {
+		separator, name := text[at[2]:at[3]], text[at[4]:at[5]]
+		if !isCredentialName(name) {
+			continue
 		}
+		if quoted := quotedValue.FindString(text[at[1]:]); quoted != "" {
+			value, quote := quoted[1:len(quoted)-1], quoted[len(quoted)-1:]
+			found = append(found, value, escaping(backslashes).undo(value), strings.ReplaceAll(value, quote+quote, quote))
+		} else {
+			found = append(found, bareValues(separator, text[at[1]:next])...)
+		}
+		next = at[0]
 	}
 	return found
 }
 
-// settingValues returns the readings of the value at the start of rest. What
+// bareValues returns the readings of the unquoted value at the start of rest. What
 // stood before its name tells the syntax, and so where it ends.
-func settingValues(separator, rest string) []string {
-	if quoted := quotedValue.FindString(rest); quoted != "" {
-		value, quote := quoted[1:len(quoted)-1], quoted[len(quoted)-1:]
-		return []string{value, escaping(backslashes).undo(value), strings.ReplaceAll(value, quote+quote, quote)}
-	}
+func bareValues(separator, rest string) []string {
 	until := func(ends string) string {
 		if end := strings.IndexAny(rest, ends+"\r\n"); end >= 0 {
 			return rest[:end]
@@ -98,7 +102,7 @@ func settingValues(separator, rest string) []string {
 		return rest
 	}
 	var values []string
-	switch strings.TrimSpace(separator) {
+	switch separator {
 	case "?", "&":
 		values = []string{until("&# "), escaping(percents).undo(until("&# ")), escaping(queries).undo(until("&# "))}
 	case ";":

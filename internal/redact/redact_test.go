@@ -63,6 +63,7 @@ func TestSecretsAreHiddenAndWithheld(t *testing.T) {
 		{"query password", "postgres://db/app?password=a%2Bbcdef&sslmode=require", "a+bcdef require", "# require"},
 		{"MySQL password", "app:hunter22@tcp(db)/app", "hunter22", "#"},
 		{"libpq password", "host=db password=hun;ter22 user=app", "hun;ter22 app", "# app"},
+		{"password after an empty setting", "user= password=hunter22 host=db", "hunter22", "#"},
 		{"quoted libpq password", `host=db password='it\'s a pass'`, "it's a pass", "#"},
 		{"ADO password", "Server=db;Password=my own words;User Id=app", "my own words, my app", "#, my app"},
 		{"storage key", "AccountName=acme;AccountKey=c2VjcmV0a2V5==;", "acme c2VjcmV0a2V5==", "acme #"},
@@ -147,6 +148,13 @@ func TestZeroValueAndConcurrentUse(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestManySettingsOnOneLineAreReadOnce(t *testing.T) {
+	secret := strings.Repeat("key=value ", 2000)
+	if size := len(strings.Join(credentialsIn(secret), "")); size == 0 || size > 3*len(secret) {
+		t.Errorf("%d bytes hold %d bytes of credentials", len(secret), size)
+	}
 }
 
 func TestPrintable(t *testing.T) {
