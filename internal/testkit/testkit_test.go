@@ -24,13 +24,13 @@ type handRun struct {
 	env    []string
 }
 
-func initByHand(t *testing.T, e Engine, files Files, backend *Backend) handRun {
+func initByHand(t *testing.T, e Engine, mirror string, files Files, backend *Backend) handRun {
 	t.Helper()
 	run := handRun{engine: e, dir: Dir(t, files.With("backend.hcl", settingsFile(backend.Settings)))}
 	for name, value := range backend.Env {
 		run.env = append(run.env, name+"="+value)
 	}
-	output(t, run.command("init", "-lockfile=readonly", "-backend-config=backend.hcl", "-plugin-dir="+Mirror(t)))
+	output(t, run.command("init", "-lockfile=readonly", "-backend-config=backend.hcl", "-plugin-dir="+mirror))
 	return run
 }
 
@@ -76,7 +76,7 @@ func TestBackendsKeepState(t *testing.T) {
 					e.SkipBefore(t, oldest)
 				}
 				backend := start(t)
-				run := initByHand(t, e, e.Module(t, backend.Type, oneObject), backend)
+				run := initByHand(t, e, Mirror(t), e.Module(t, backend.Type, oneObject), backend)
 				output(t, run.command("apply", "-auto-approve"))
 				equal(t, Resources(t, []byte(output(t, run.command("state", "pull")))), `terraform_data.item["a"]`)
 			})
@@ -95,7 +95,7 @@ func TestFixturesApply(t *testing.T) {
 			"service":     {"module.endpoint[0].terraform_data.record", "module.endpoint[1].terraform_data.record", "random_password.admin"},
 		} {
 			server := NewStateServer(t)
-			run := initByHand(t, e, e.Fixture(t, name).WithBackend("http"), httpBackend(server))
+			run := initByHand(t, e, Mirror(t), e.Fixture(t, name).WithBackend("http"), httpBackend(server))
 			run.env = append(run.env, "TF_VAR_path="+filepath.Join(t.TempDir(), "settings"))
 			output(t, run.command("apply", "-auto-approve"))
 			equal(t, server.Resources("north"), want...)
@@ -107,7 +107,7 @@ func TestStateServerFaults(t *testing.T) {
 	t.Parallel()
 	EachEngine(t, func(t *testing.T, e Engine) {
 		server := NewStateServer(t)
-		run := initByHand(t, e, e.Module(t, "http", oneObject), httpBackend(server))
+		run := initByHand(t, e, Mirror(t), e.Module(t, "http", oneObject), httpBackend(server))
 		applyFails := func(message string) {
 			t.Helper()
 			if said, err := run.command("apply", "-auto-approve", "-no-color").CombinedOutput(); err == nil || !strings.Contains(string(said), message) {
@@ -148,7 +148,7 @@ func TestPostgresKeepsWorkspacesOverARestart(t *testing.T) {
 	EachEngine(t, func(t *testing.T, e Engine) {
 		server := Postgres(t)
 		equal(t, server.Workspaces())
-		run := initByHand(t, e, e.Module(t, "pg", oneObject), &Backend{Env: map[string]string{"PG_CONN_STR": server.URL}})
+		run := initByHand(t, e, Mirror(t), e.Module(t, "pg", oneObject), &Backend{Env: map[string]string{"PG_CONN_STR": server.URL}})
 		output(t, run.command("workspace", "new", "north"))
 		server.Restart()
 		equal(t, server.Workspaces(), "north")
@@ -156,4 +156,17 @@ func TestPostgresKeepsWorkspacesOverARestart(t *testing.T) {
 			t.Errorf("the dump holds no state:\n%s", dump)
 		}
 	})
+}
+
+func TestAWSProviderReachesMoto(t *testing.T) {
+	mirror, e, moto, server := AWSMirror(t), Tofu(t), Moto(t), NewStateServer(t)
+	backend := httpBackend(server)
+	backend.Env = moto.Env
+	run := initByHand(t, e, mirror, e.Module(t, "http", `
+		provider "aws" { s3_use_path_style = true }
+		resource "aws_s3_bucket" "logs" { bucket = "logs" }`, "aws"), backend)
+	output(t, run.command("apply", "-auto-approve"))
+	if answer, ok := get(moto.URL + "/logs"); !ok {
+		t.Errorf("moto has no bucket: %s", answer)
+	}
 }
