@@ -44,6 +44,12 @@ func placeOf(t *testing.T, importPath string) (dir string, layer int) {
 
 func TestImportsPointOneWay(t *testing.T) {
 	t.Parallel()
+	// The test cache does not see what go list reads, but it does see these directories being listed.
+	for _, dir := range goList(t, "-f", "{{.Dir}}", "./...") {
+		if _, err := os.ReadDir(dir); err != nil {
+			t.Fatal(err)
+		}
+	}
 	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
 		importer, imports, _ := strings.Cut(line, " ")
 		importerDir, importerLayer := placeOf(t, importer)

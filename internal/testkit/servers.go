@@ -56,6 +56,8 @@ func Moto(t testing.TB) *MotoServer {
 		"AWS_REGION":                awsRegion,
 		"AWS_ENDPOINT_URL":          address,
 		"AWS_EC2_METADATA_DISABLED": "true",
+		// S3 Control puts the account before the host's name, which then does not resolve.
+		"HTTP_PROXY": address,
 	}}
 }
 
