@@ -71,7 +71,7 @@ func succeeds(t *testing.T, tr transfer, source string) {
 	}
 }
 
-func fails(t *testing.T, tr transfer, source, message string, transient bool) error {
+func fails(t *testing.T, tr transfer, source, message string, transient bool) {
 	t.Helper()
 	dir := t.TempDir()
 	_, err := tr.run(t.Context(), source, filepath.Join(dir, "artifact"))
@@ -82,7 +82,9 @@ func fails(t *testing.T, tr transfer, source, message string, transient bool) er
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
-	return err
+	if errors.Is(err, ErrTooLarge) != strings.Contains(message, "limit") {
+		t.Errorf("ErrTooLarge does not agree with %v", err)
+	}
 }
 
 func TestLocalSources(t *testing.T) {
@@ -141,9 +143,7 @@ func TestLastingFaultsAreNotRetried(t *testing.T) {
 func TestTheLimitEndsAStream(t *testing.T) {
 	t.Parallel()
 	address, _ := serve(t, halfway(silence))
-	if err := fails(t, transfer{Options: Options{MaxBytes: 30}, patience: hurried}, address, "limit", false); !errors.Is(err, ErrTooLarge) {
-		t.Errorf("got %v", err)
-	}
+	fails(t, transfer{Options: Options{MaxBytes: 30}, patience: hurried}, address, "limit of 30 bytes", false)
 }
 
 func TestContentEncodingIsLeftAloneAndProgressIsTold(t *testing.T) {
