@@ -12,6 +12,9 @@ import (
 	"time"
 )
 
+// mark, in the gzip header, is how [WasWritten] knows an archive.
+const mark = "packed by tfdeploy"
+
 // Filter reports whether to keep the entry of a slash-separated name. To leave
 // out all that a directory holds, it returns [fs.SkipDir].
 type Filter func(name string, entry fs.DirEntry) (bool, error)
@@ -21,6 +24,7 @@ type Filter func(name string, entry fs.DirEntry) (bool, error)
 // file or a link that leaves dir is an [*Error].
 func Write(ctx context.Context, w io.Writer, dir string, keep Filter) error {
 	packed := gzip.NewWriter(w)
+	packed.Comment = mark
 	entries := tar.NewWriter(packed)
 	err := walk(ctx, dir, func(name string, entry fs.DirEntry) error {
 		if kept, err := keep(name, entry); err != nil || !kept {
@@ -35,6 +39,17 @@ func Write(ctx context.Context, w io.Writer, dir string, keep Filter) error {
 		return err
 	}
 	return packed.Close()
+}
+
+// WasWritten reports whether the regular file at path came from [Write].
+func WasWritten(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	packed, err := gzip.NewReader(file)
+	return err == nil && packed.Comment == mark
 }
 
 func writeEntry(w *tar.Writer, dir, name string, entry fs.DirEntry) (err error) {

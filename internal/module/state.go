@@ -77,9 +77,9 @@ func regularSize(path string) int64 {
 	return 0
 }
 
-// IsStateOrPlan reports whether the file rel under root is a state or a plan, by
+// isStateOrPlan reports whether the file rel under root is a state or a plan, by
 // its name or its content. Both hold secrets, and people name them anything.
-func IsStateOrPlan(root, rel string) (bool, error) {
+func isStateOrPlan(root, rel string) (bool, error) {
 	path := filepath.Join(root, rel)
 	if isStateName(rel) || strings.HasSuffix(rel, ".tfplan") || strings.HasSuffix(rel, ".tfstate.lock.info") {
 		return true, nil

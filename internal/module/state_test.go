@@ -40,7 +40,7 @@ func TestIsStateOrPlanKnowsWhatEnginesWrite(t *testing.T) {
 		for want, tree := range map[bool]files{true: made, false: others} {
 			root := testkit.Dir(t, tree)
 			for name := range tree {
-				if got, err := IsStateOrPlan(root, name); got != want || err != nil {
+				if got, err := isStateOrPlan(root, name); got != want || err != nil {
 					t.Errorf("%s: got %v, %v", name, got, err)
 				}
 			}
