@@ -148,13 +148,3 @@ func localChildren(base string, rootCalls []Call, tofu bool) []child {
 	}
 	return found[1:]
 }
-
-// LocalDirs lists the directories, relative to dir, of the modules that m calls
-// by path, directly or not. They need not exist.
-func (m *Module) LocalDirs(dir string, tofu bool) []string {
-	var dirs []string
-	for _, child := range localChildren(dir, m.Calls, tofu) {
-		dirs = append(dirs, child.dir)
-	}
-	return dirs
-}

@@ -67,7 +67,6 @@ func TestLoadCalls(t *testing.T) {
 	dir := testkit.Dir(t, tree)
 	module := load(t, dir, true)
 	equal(t, module, &Module{Calls: []Call{{"a", "./a"}, {"b", "x/y/z"}, {"c", "./gone"}}})
-	equal(t, module.LocalDirs(dir, true), []string{"a", "gone", "b"})
 
 	for name, content := range map[string]string{
 		"x.tf":        `module "x" { source = "./${var.x}" }`,

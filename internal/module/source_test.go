@@ -3,6 +3,7 @@ package module
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy/internal/testkit"
@@ -43,5 +44,24 @@ func TestOpenSourceRefusesBadPatterns(t *testing.T) {
 	for _, pattern := range []string{"[a", "![z-a]", "\xff\xfea\x00"} {
 		_, err := OpenSource(testkit.Dir(t, files{ignoreFile: "fine\n" + pattern}))
 		wantError(t, err, ".terraformignore:2: ")
+	}
+}
+
+func TestCheckInside(t *testing.T) {
+	t.Parallel()
+	for source, want := range map[string]string{
+		"../a":          "",
+		"x/y/z":         "",
+		"../../b":       `"../b" is outside`,
+		"./gone":        `"a/gone" is missing`,
+		"/srv/b":        "absolute path",
+		"file:///srv/b": "absolute path",
+	} {
+		root := testkit.Dir(t, files{"env/a.tf": `module "a" { source = "../a" }`, "a/a.tf": `module "b" { source = "` + source + `" }`})
+		if err := load(t, filepath.Join(root, "env"), true).CheckInside(root, "env", true); want == "" {
+			must(t, err)
+		} else {
+			wantError(t, err, want)
+		}
 	}
 }

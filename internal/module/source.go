@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -95,6 +96,28 @@ func (s *Source) Keep(name string, entry fs.DirEntry) (bool, error) {
 func skip(entry fs.DirEntry) error {
 	if entry.IsDir() {
 		return fs.SkipDir
+	}
+	return nil
+}
+
+// CheckInside fails if m, which is in the directory rel under root, calls a
+// module on this machine that root does not hold, directly or not.
+func (m *Module) CheckInside(root, rel string, tofu bool) error {
+	all := slices.Clone(m.Calls)
+	for _, child := range localChildren(filepath.Join(root, rel), m.Calls, tofu) {
+		all = append(all, child.calls...)
+		if dir := filepath.Join(rel, child.dir); !filepath.IsLocal(dir) {
+			return fmt.Errorf("the local module %q is outside the directory; "+
+				"pack a directory that holds both, and name the root module with module_dir", dir)
+		} else if _, err := os.Stat(filepath.Join(root, dir)); err != nil {
+			return fmt.Errorf("the local module %q is missing, or left out by %s", dir, ignoreFile)
+		}
+	}
+	for _, call := range all {
+		if source := strings.TrimPrefix(call.Source, "file::"); filepath.IsAbs(source) || strings.HasPrefix(source, "file://") {
+			return fmt.Errorf("module %q is at the absolute path %q, outside the artifact; "+
+				"move it inside, and give a source that starts with ./ or ../", call.Name, call.Source)
+		}
 	}
 	return nil
 }
