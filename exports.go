@@ -1,5 +1,20 @@
 package tfdeploy
 
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const exportPrefix = "deploy."
+
 // An Export picks an output for later deploys.
 type Export struct {
 	// From is "deploy." and a key of [Result.Outputs].
@@ -36,4 +51,112 @@ type ExportedTarget struct {
 	Port   int               `json:"port,omitempty"`
 	User   string            `json:"user,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
+}
+
+func (m *mistakes) checkExports(exports map[string]Export) {
+	for _, name := range slices.Sorted(maps.Keys(exports)) {
+		e := exports[name]
+		m.checkName("an export's name", name)
+		if output, ok := strings.CutPrefix(e.From, exportPrefix); !ok || output == "" {
+			m.add("export %q is from %q, but must be from deploy.NAME, where NAME is an output", name, e.From)
+		}
+		if format := cmp.Or(e.Format, ExportString); format != ExportString && format != ExportTargets {
+			m.add("export %q has the format %q, but must have string or targets", name, e.Format)
+		} else if format == ExportTargets && e.Pattern != "" {
+			m.add("export %q has a pattern, which is only for the format string", name)
+		}
+		if _, err := regexp.Compile(e.Pattern); err != nil {
+			m.add("export %q: %v", name, err)
+		}
+	}
+}
+
+func export(exports map[string]Export, result *Result) (values map[string]Exported, failures []*Error) {
+	for _, name := range slices.Sorted(maps.Keys(exports)) {
+		value, err := exports[name].read(result)
+		if err != nil {
+			e := newError(CodeInvalidExport, "export %q: %v; the deploy itself has succeeded", name, err)
+			e.Phase, failures = PhaseOutputs, append(failures, e)
+			continue
+		}
+		put(&values, name, value)
+	}
+	return values, failures
+}
+
+func (e Export) read(result *Result) (Exported, error) {
+	output := strings.TrimPrefix(e.From, exportPrefix)
+	var values []string
+	for _, target := range result.Targets {
+		if value, ok := target.Outputs[output]; ok {
+			values = append(values, value)
+		} else if name, ok := strings.CutPrefix(output, target.Host+"."); ok && !strings.Contains(name, ".") {
+			if value, ok := target.Outputs[name]; ok {
+				values = append(values, value)
+			}
+		}
+	}
+	switch _, agreed := result.Outputs[output]; {
+	case len(values) == 0:
+		return Exported{}, fmt.Errorf("there is no output %q; one that is null, sensitive or holds a secret cannot be exported", output)
+	case e.Format == ExportTargets:
+		targets, err := joinTargets(values)
+		if err != nil {
+			return Exported{}, fmt.Errorf("output %q %w", output, err)
+		}
+		return Exported{Format: ExportTargets, Targets: targets}, nil
+	case !agreed && len(result.Targets) > 1:
+		return Exported{}, fmt.Errorf("output %q is not the same on all targets; pick one with deploy.HOST.%s", output, output)
+	}
+	pattern, err := regexp.Compile(cmp.Or(e.Pattern, "(?s).*"))
+	if err != nil {
+		return Exported{}, err
+	}
+	pattern.Longest()
+	if match := pattern.FindStringIndex(values[0]); !slices.Equal(match, []int{0, len(values[0])}) {
+		return Exported{}, fmt.Errorf("output %q does not match the pattern %s as a whole", output, e.Pattern)
+	}
+	return Exported{Format: ExportString, Value: values[0]}, nil
+}
+
+// joinTargets joins JSON lists of targets. Several lists may name the same target, if they agree on it.
+func joinTargets(lists []string) ([]ExportedTarget, error) {
+	var joined []ExportedTarget
+	seen := map[string]ExportedTarget{}
+	for _, list := range lists {
+		var items []json.RawMessage
+		if json.Unmarshal([]byte(list), &items) != nil {
+			return nil, errors.New("is not a list")
+		}
+		for i, item := range items {
+			target, err := readTarget(item)
+			if err != nil {
+				return nil, fmt.Errorf("has at index %d neither a host nor a {host, port, user, labels} object: %w", i, err)
+			}
+			if earlier, ok := seen[target.Host]; !ok {
+				joined, seen[target.Host] = append(joined, target), target
+			} else if !reflect.DeepEqual(earlier, target) {
+				return nil, fmt.Errorf("has host %q twice, with different settings", target.Host)
+			}
+		}
+	}
+	return joined, nil
+}
+
+func readTarget(item json.RawMessage) (target ExportedTarget, err error) {
+	if json.Unmarshal(item, &target.Host) != nil {
+		decoder := json.NewDecoder(strings.NewReader(string(item)))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&target); err != nil {
+			return target, err
+		}
+	}
+	if target.Port < 0 || target.Port > math.MaxUint16 {
+		return target, fmt.Errorf("the port is %d", target.Port)
+	}
+	var wrong mistakes
+	if wrong.checkName("the host", target.Host); len(wrong) > 0 {
+		return target, errors.New(wrong[0])
+	}
+	return target, nil
 }

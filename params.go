@@ -1,6 +1,7 @@
 package tfdeploy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,18 +68,47 @@ type Params struct {
 func ParseParams(flat map[string]string) (Params, error) {
 	var params Params
 	var wrong mistakes
-	families := params.families()
 	for _, key := range slices.Sorted(maps.Keys(flat)) {
-		prefix, name, dotted := strings.Cut(key, ".")
-		if family, ok := families[prefix]; ok && dotted {
-			put(family, name, flat[key])
-		} else if parse, ok := scalarParams[key]; !ok {
-			wrong.add("unknown parameter %q; the nearest known one is %q", key, nearestParam(key))
-		} else if want := parse(&params, flat[key]); want != "" {
-			wrong.add("%s is %q, but must be %s", key, flat[key], want)
-		}
+		wrong.setParam(&params, key, flat[key])
 	}
 	return params, wrong.err()
+}
+
+func (m *mistakes) setParam(p *Params, key, value string) {
+	prefix, name, dotted := strings.Cut(key, ".")
+	if family, ok := p.families()[prefix]; ok && dotted {
+		put(family, name, value)
+	} else if parse, ok := scalarParams[key]; !ok {
+		m.add("unknown parameter %q; the nearest known one is %q", key, nearestParam(key))
+	} else if want := parse(p, value); want != "" {
+		m.add("%s is %q, but must be %s", key, value, want)
+	}
+}
+
+// flat undoes [ParseParams]. It leaves out defaults, so that a sealed plan,
+// which is bound to it, outlives the arrival of new parameters.
+func (p *Params) flat() map[string]string {
+	flat := map[string]string{}
+	for prefix, family := range p.families() {
+		for name, value := range *family {
+			flat[prefix+"."+name] = value
+		}
+	}
+	set := func(key, value, standard string) {
+		if value != standard {
+			flat[key] = value
+		}
+	}
+	set("workspace", cmp.Or(p.Workspace, defaultWorkspace), defaultWorkspace)
+	set("module_dir", p.ModuleDir, "")
+	set("protect", strings.Join(p.Protect, ","), "")
+	set("allow_destroy", strings.Join(p.AllowDestroy, ","), "")
+	set("max_destroy", strconv.Itoa(p.MaxDestroy), "0")
+	set("parallelism", strconv.Itoa(p.Parallelism), "0")
+	set("timeout", cmp.Or(p.Timeout, defaultTimeout).String(), defaultTimeout.String())
+	set("lock_timeout", p.lockTimeout().String(), defaultLockTimeout.String())
+	set("require_lock_file", strconv.FormatBool(!p.AllowMissingLockFile), "true")
+	return flat
 }
 
 // families maps each prefix of the flat form to its field.
@@ -87,6 +117,9 @@ func (p *Params) families() map[string]*map[string]string {
 		"backend": &p.Backend, "var": &p.Vars, "secret_var": &p.SecretVars, "env": &p.SecretEnv, "plain_env": &p.PlainEnv,
 	}
 }
+
+// twins pairs the prefixes that set the same thing, as a secret or not.
+var twins = map[string]string{"var": "secret_var", "secret_var": "var", "env": "plain_env", "plain_env": "env"}
 
 // scalarParams has a parser for each parameter. It sets the field, or says what it wanted.
 var scalarParams = map[string]func(p *Params, text string) (want string){
@@ -184,7 +217,6 @@ func MergeParams(environment, descriptor map[string]string, allowed []string) (m
 
 // clash returns the key of flat whose effect key=value would change, if any.
 func clash(flat map[string]string, key, value string) string {
-	twins := map[string]string{"var": "secret_var", "secret_var": "var", "env": "plain_env", "plain_env": "env"}
 	prefix, name, _ := strings.Cut(key, ".")
 	for _, other := range slices.Sorted(maps.Keys(flat)) {
 		nested := prefix == "backend" && (strings.HasPrefix(key, other+".") || strings.HasPrefix(other, key+"."))

@@ -14,8 +14,10 @@ import (
 // Module is what a root module declares, after its override files.
 type Module struct {
 	// Backend is the backend's type: "cloud" for a cloud block, "" for none.
-	Backend   string
-	Variables map[string]Variable
+	Backend string
+	// DynamicBackend says that the backend's block refers to variables or locals, as OpenTofu allows.
+	DynamicBackend bool
+	Variables      map[string]Variable
 	// Calls are the module's own module blocks, by name.
 	Calls []Call
 	// DynamicCalls says that a module's source or version, here or in a local
@@ -46,7 +48,8 @@ func Load(dir string, tofu bool) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	module := &Module{Backend: backendType(bodies), Variables: variables(bodies)}
+	module := &Module{Variables: variables(bodies)}
+	module.Backend, module.DynamicBackend = backendType(bodies)
 	module.Calls, module.DynamicCalls = calls(bodies)
 	for _, child := range localChildren(dir, module.Calls, tofu) {
 		module.DynamicCalls = module.DynamicCalls || child.dynamic
@@ -54,18 +57,22 @@ func Load(dir string, tofu bool) (*Module, error) {
 	return module, nil
 }
 
-func backendType(bodies []hcl.Body) (backend string) {
+func backendType(bodies []hcl.Body) (backend string, dynamic bool) {
 	for _, body := range bodies {
 		for _, settings := range blocks(body, "terraform") {
 			for _, block := range blocks(settings.Body, "backend", "type") {
-				backend = block.Labels[0]
+				attributes, nested := block.Body.JustAttributes()
+				backend, dynamic = block.Labels[0], nested.HasErrors()
+				for _, attribute := range attributes {
+					dynamic = dynamic || len(attribute.Expr.Variables()) > 0
+				}
 			}
 			if len(blocks(settings.Body, "cloud")) > 0 {
 				backend = "cloud"
 			}
 		}
 	}
-	return backend
+	return backend, dynamic
 }
 
 func variables(bodies []hcl.Body) map[string]Variable {

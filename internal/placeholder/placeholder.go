@@ -49,8 +49,8 @@ func Expand(text string, lookup Lookup) (string, error) {
 
 // ExpandKnown is [Expand] for free text, in which an unknown name stays as typed.
 func ExpandKnown(text string, lookup Lookup) (string, error) {
-	if !strings.Contains(text, "{") {
-		return text, nil
+	if !braces.MatchString(text) {
+		return text, nil // Many targets can then share one large value.
 	}
 	var first error
 	expanded := braces.ReplaceAllStringFunc(text, func(match string) string {

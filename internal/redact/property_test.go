@@ -93,7 +93,7 @@ func TestNoWrappingSurvives(t *testing.T) {
 			strings.Join(strings.Fields(secret), "\n"), wrap(encode64(secret), 64), wrap(encode64("u:"+secret), 76),
 		} {
 			text = strings.ReplaceAll(text, "\n", lineBreak)
-			if r := knowing(secret); r.Text(text) != marker || !r.Contains(text) {
+			if r := knowing(secret); r.Text(text) != Mask || !r.Contains(text) {
 				t.Fatalf("secret %q as %q: got %q", secret, text, r.Text(text))
 			}
 		}
@@ -113,7 +113,7 @@ func FuzzText(f *testing.F) {
 		if shorter(secret, shortLength) {
 			return
 		}
-		if got := r.Text(other + secret + other); strings.Contains(strings.ReplaceAll(got, marker, "\x00\x00"), secret) && !strings.Contains(secret, "\x00") {
+		if got := r.Text(other + secret + other); strings.Contains(strings.ReplaceAll(got, Mask, "\x00\x00"), secret) && !strings.Contains(secret, "\x00") {
 			t.Fatalf("%q is left in %q", secret, got)
 		}
 		if utf8.ValidString(secret) && cty.NormalizeString(secret) == secret {

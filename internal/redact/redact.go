@@ -11,7 +11,8 @@ import (
 	"sync"
 )
 
-const marker = "[redacted]"
+// Mask stands in for a secret.
+const Mask = "[redacted]"
 
 // A Redactor knows a growing set of secrets. The zero value is ready, and it is
 // safe for concurrent use.
@@ -50,7 +51,7 @@ func (r *Redactor) Text(s string) string {
 	done := 0
 	for _, m := range found {
 		clean.WriteString(s[done:m.start])
-		clean.WriteString(marker)
+		clean.WriteString(Mask)
 		done = m.end
 	}
 	clean.WriteString(s[done:])

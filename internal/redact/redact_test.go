@@ -76,7 +76,7 @@ func TestSecretsAreHiddenAndWithheld(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := knowing(c.secret)
-			if got, want := r.Text(c.text), strings.ReplaceAll(c.want, "#", marker); got != want {
+			if got, want := r.Text(c.text), strings.ReplaceAll(c.want, "#", Mask); got != want {
 				t.Errorf("Text(%q) = %q, want %q", c.text, got, want)
 			}
 			if !r.Contains(c.text) {
@@ -142,7 +142,7 @@ func TestZeroValueAndConcurrentUse(t *testing.T) {
 		group.Go(func() {
 			secret := fmt.Sprintf("secret-%03d", i)
 			r.Add(secret)
-			if got := r.Text(secret); got != marker {
+			if got := r.Text(secret); got != Mask {
 				t.Errorf("got %q", got)
 			}
 		})

@@ -1,0 +1,150 @@
+package tfdeploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/tree"
+)
+
+// Bounds on what one error quotes.
+const (
+	mostDiagnostics = 20
+	longestDetail   = 4000
+	mostAddresses   = 100
+)
+
+// failure explains why an engine command failed.
+func (r *run) failure(ctx context.Context, outcome *engine.Outcome) *Error {
+	consequence := "; nothing was applied"
+	if r.phase == PhaseApply && len(outcome.Started()) > 0 {
+		consequence = "; the state records what was done"
+	}
+	if outcome.Interrupts > 0 {
+		e := r.interrupted(ctx, consequence)
+		if outcome.Died() && r.phase != PhaseInit && r.phase != PhasePrepare {
+			e.Message += "\nthe engine did not exit in good order, and may have left the state locked"
+		}
+		return r.quote(e, outcome, "")
+	}
+	if lock := outcome.HeldLock(); lock != nil && !outcome.CreationCollided() {
+		return r.locked(lock)
+	}
+	if e := r.providerFailure(outcome); e != nil {
+		return e
+	}
+	e := newError(r.phase.failure(), "%s failed%s", r.phase, consequence)
+	if outcome.Died() {
+		e.Message = fmt.Sprintf("the engine died during %s (%s)%s", r.phase, outcome.Ending, consequence)
+	}
+	// An engine that fails without a word had no room to write one.
+	transient := outcome.Transient() || outcome.Died() || len(outcome.Errors) == 0
+	e.Retryable = e.Retryable || transient && e.Code != CodeStateUnsaved
+	return r.quote(e, outcome, r.machineAdvice(outcome))
+}
+
+// interrupted says why the engine was stopped.
+func (r *run) interrupted(ctx context.Context, consequence string) *Error {
+	if ctx.Err() != nil {
+		return stopped(ctx, fmt.Sprintf(" during %s%s", r.phase, consequence))
+	}
+	return newError(CodeTimeout, "the timeout of %s ran out during %s%s; try again, or raise timeout",
+		cmp.Or(r.params.Timeout, defaultTimeout), r.phase, consequence)
+}
+
+func (r *run) locked(held *engine.Lock) *Error {
+	e := newError(CodeStateLocked, "the state is locked")
+	// PostgreSQL's lock dies with its holder's connection, and what it reports describes the caller.
+	if r.connection != nil && r.connection.config.Type == "pg" || held.ID == "" {
+		e.Message += " by another run; nothing was applied\ntry again when that has ended, or raise lock_timeout"
+		return e
+	}
+	clean := r.call.clean
+	e.Lock = &Lock{ID: clean(held.ID), Who: clean(held.Who), Operation: clean(held.Operation), Created: clean(held.Created)}
+	if held.Who != "" {
+		e.Message += fmt.Sprintf(" by %s (%s, since %s)", held.Who, held.Operation, held.Created)
+	}
+	e.Message += fmt.Sprintf(" with the lock ID %s; nothing was applied\n"+
+		"try again when that run has ended; if it is dead, release its lock with `unlock` and that ID", held.ID)
+	return e
+}
+
+// machineAdvice names a directory that may be why a provider or a script did not start.
+func (r *run) machineAdvice(outcome *engine.Outcome) string {
+	switch c := r.call; {
+	case len(outcome.Errors) == 0 && !outcome.Died():
+		return fmt.Sprintf("the engine gave no reason; check that the work directory %s has room", c.workDir)
+	case !outcome.CouldNotExecute():
+		return ""
+	case tree.NoExec(c.cacheDir):
+		return fmt.Sprintf("the cache directory %s is mounted noexec, so no provider can run from it; choose another", c.cacheDir)
+	case tree.NoExec(c.workDir):
+		return fmt.Sprintf("the work directory %s is mounted noexec, so the artifact's scripts cannot run; choose another", c.workDir)
+	case len(r.box().path(tempDir)) > longestSocketDir:
+		return fmt.Sprintf("the path of the work directory %s is too long for the sockets of old providers; try a shorter one", c.workDir)
+	}
+	return ""
+}
+
+// quote adds the engine's diagnostics to an error, and then the advice.
+func (r *run) quote(e *Error, outcome *engine.Outcome, advice string) *Error {
+	var lines []string
+	for _, d := range outcome.Errors[:min(len(outcome.Errors), mostDiagnostics)] {
+		diagnostic := r.diagnostic(d)
+		e.Diagnostics = append(e.Diagnostics, diagnostic)
+		lines = append(lines, diagnostic.headline())
+		for line := range strings.Lines(diagnostic.Detail) {
+			if line = strings.TrimRight(line, " \n"); line != "" {
+				lines = append(lines, "  "+line)
+			}
+		}
+	}
+	if more := len(outcome.Errors) - mostDiagnostics; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more errors", more))
+	}
+	e.Message = strings.TrimSpace(e.Message + indent(lines) + "\n" + advice)
+	return e
+}
+
+// diagnostic cleans before it shortens, since half a secret would not be recognized.
+func (r *run) diagnostic(d engine.Diagnostic) Diagnostic {
+	short := func(text string) string {
+		if text = r.call.clean(text); len(text) <= longestDetail {
+			return text
+		}
+		return strings.ToValidUTF8(text[:longestDetail/4]+"\n[...]\n"+text[len(text)-longestDetail/4*3:], "")
+	}
+	return Diagnostic{
+		Summary: short(d.Summary), Detail: short(d.Detail), Address: short(d.Address),
+		File: short(d.Range.Filename), Line: d.Range.Start.Line,
+	}
+}
+
+func (d Diagnostic) headline() string {
+	line := d.Summary
+	if d.Address != "" {
+		line = d.Address + ": " + line
+	}
+	if d.File != "" {
+		line += fmt.Sprintf(" (%s:%d)", d.File, d.Line)
+	}
+	return line
+}
+
+func indent(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	return "\n  " + strings.Join(lines, "\n  ")
+}
+
+// listing is indent for a list of objects, which may be very long.
+func listing(lines []string) string {
+	if more := len(lines) - mostAddresses; more > 0 {
+		lines = append(lines[:mostAddresses:mostAddresses], fmt.Sprintf("and %d more", more))
+	}
+	return indent(lines)
+}

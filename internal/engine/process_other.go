@@ -1,0 +1,23 @@
+//go:build !linux && !darwin
+
+package engine
+
+import "os"
+
+// Supported says whether engines can run on this operating system.
+const Supported = false
+
+type process struct {
+	exited chan struct{}
+	state  *os.ProcessState
+}
+
+func start(Command, *os.File, *os.File) (*process, error) { return nil, ErrUnsupported }
+
+func (*process) interrupt() {}
+func (*process) kill()      {}
+
+func startTime(int) string { return "" }
+
+// BootID changes when the machine restarts.
+func BootID() string { return "" }

@@ -1,0 +1,144 @@
+// Package recovery keeps a journal of applies, with one entry for each state, so
+// that what an apply built is never forgotten, whoever dies.
+//
+// An entry is a directory. It holds the record, the running engine's output, and
+// a state that the backend refused. The output is here, and not in the work
+// directory, because it is the state's last resort when that one is full.
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/tree"
+)
+
+const pollInterval = 50 * time.Millisecond
+
+// ErrBusy means that an apply of the state is running on this machine.
+var ErrBusy = errors.New("an apply of this state is still running on this machine")
+
+// An Entry is one state's place in the journal, held by one process at a time.
+type Entry struct {
+	Dir string
+	// Record is nil if all is well.
+	Record *Record
+	lock   *flock.Flock
+}
+
+// Open holds the entry at dir, waiting at most so long for an apply that is
+// running. If a killed host left it unsettled, it is settled first.
+func Open(ctx context.Context, dir string, wait time.Duration) (*Entry, error) {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(wait); ; {
+		entry, err := tryOpen(dir)
+		if !errors.Is(err, ErrBusy) || time.Now().After(deadline) {
+			return entry, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// Peek returns the record of the entry at dir, like [Open] without holding it.
+func Peek(ctx context.Context, dir string, wait time.Duration) (*Record, error) {
+	if _, err := os.Lstat(dir); errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	entry, err := Open(ctx, dir, wait)
+	if err != nil {
+		return nil, err
+	}
+	defer entry.Close()
+	return entry.Record, nil
+}
+
+func tryOpen(dir string) (*Entry, error) {
+	entry := &Entry{Dir: dir, lock: flock.New(dir + ".lock")}
+	if held, err := entry.lock.TryLock(); err != nil {
+		return nil, err
+	} else if !held {
+		return nil, ErrBusy
+	}
+	// The last holder removes the lock's file, which may be the one just locked.
+	locked, _ := entry.lock.Stat()
+	if named, err := os.Stat(entry.lock.Path()); err != nil || !os.SameFile(locked, named) {
+		_ = entry.lock.Close()
+		return tryOpen(dir)
+	}
+	if err := entry.load(); err != nil {
+		entry.Close()
+		return nil, err
+	}
+	return entry, nil
+}
+
+func (e *Entry) load() (err error) {
+	switch e.Record, err = readRecord(e.Dir); {
+	case err != nil || e.Record.Blocks():
+		return err
+	case e.Record == nil:
+		return tree.Remove(e.Dir)
+	case engine.Running(e.Dir):
+		return ErrBusy
+	}
+	return e.settleOrphan()
+}
+
+// Close lets go of the entry.
+func (e *Entry) Close() {
+	_ = os.Remove(e.lock.Path())
+	_ = e.lock.Close()
+}
+
+// Begin records that an apply is about to start, with its output in e.Dir.
+func (e *Entry) Begin(record Record) error {
+	record.Version, record.Began, record.Boot = formatVersion, time.Now().UTC(), engine.BootID()
+	if err := os.Mkdir(e.Dir, 0o700); err != nil {
+		return err
+	}
+	e.Record = &record
+	return e.Save()
+}
+
+// Save writes the record after a change.
+func (e *Entry) Save() error { return e.Record.write(e.Dir) }
+
+// StatePath is where an unsaved state lies.
+func (e *Entry) StatePath() string { return filepath.Join(e.Dir, StateFile) }
+
+// Clear forgets an apply whose state is in the backend, or that never started.
+func (e *Entry) Clear() error {
+	// The record goes first: without the output beside it, it would look like a lost apply.
+	if err := os.Remove(filepath.Join(e.Dir, recordFile)); err != nil {
+		return err
+	}
+	e.Record = nil
+	return tree.Remove(e.Dir)
+}
+
+// Shelf makes a directory for the copies that a recovery keeps.
+func (e *Entry) Shelf() (string, error) {
+	kept := filepath.Join(filepath.Dir(e.Dir), "kept")
+	if err := os.MkdirAll(kept, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(kept, fmt.Sprintf("%s-%s-", time.Now().UTC().Format("20060102T150405Z"), filepath.Base(e.Dir)))
+}
+
+// Retire moves the entry onto a shelf, which unblocks its state and deletes nothing.
+func (e *Entry) Retire(shelf string) error {
+	return os.Rename(e.Dir, filepath.Join(shelf, "entry"))
+}

@@ -1,0 +1,94 @@
+package recovery
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+	"github.com/manent-deployer/tfdeploy/internal/tree"
+)
+
+// Settle decides, once the engine has exited, whether the backend knows all that
+// the apply did. If so it clears the entry; if not it leaves a record that
+// blocks the state. After an error the work directory must be kept.
+func (e *Entry) Settle(outcome *engine.Outcome) error {
+	var doubt string
+	started := len(outcome.Started()) > 0
+	switch {
+	case outcome.ExitCode == 0:
+		return e.Clear()
+	case outcome.Died() && (started || outcome.Interrupts != 1):
+		// An interrupt that comes before the engine listens for it also ends it, and harms nothing.
+		doubt = fmt.Sprintf("the engine died while applying (%s)", outcome.Ending)
+	case outcome.Interrupts > 1 && started:
+		doubt = "the engine did not stop within the grace period, and had to abandon its work"
+	case len(outcome.Errors) == 0 && !outcome.Died():
+		doubt = "the engine failed, and could not write why"
+	}
+	return e.settle(&outcome.Stream, doubt, outcome.Started())
+}
+
+// settleOrphan is Settle for an apply whose host died, so that only its output tells how it ended.
+func (e *Entry) settleOrphan() error {
+	stream, err := engine.Replay(e.Dir)
+	if err != nil {
+		return err
+	}
+	switch {
+	case stream.Concluded():
+		return e.settle(stream, "", stream.Started())
+	case e.Record.Boot != engine.BootID():
+		// The output's end may never have reached the disk, so any planned object may exist.
+		e.Record.Suspects = slices.Sorted(maps.Values(e.Record.Planned))
+		return e.settle(stream, "the machine stopped during an apply", nil)
+	case len(stream.Started()) > 0:
+		return e.settle(stream, "the engine died while applying, and so did its host", stream.Started())
+	}
+	return e.settle(stream, "", nil)
+}
+
+func (e *Entry) settle(stream *engine.Stream, doubt string, started []string) (err error) {
+	record := e.Record
+	if record.Unsaved, err = e.rescue(stream.StateDump); err != nil {
+		return fmt.Errorf("moving %s from %s to %s: %w", StateFile, record.ModuleDir, e.Dir, err)
+	}
+	if doubt == "" && stream.SaveFailed() && !record.Unsaved {
+		doubt = "the backend refused the new state, and the engine could keep no copy of it"
+	} else if unanswered := stream.Unanswered(); doubt == "" && len(unanswered) > 0 {
+		doubt, started = "a provider died while it was creating objects", unanswered
+	}
+	if record.Unknown = doubt; !record.Blocks() {
+		return e.Clear()
+	}
+	for _, address := range started {
+		if shown, ok := record.Planned[Key(address)]; ok && doubt != "" {
+			record.Suspects = append(record.Suspects, shown)
+		}
+	}
+	if err := e.Save(); err != nil {
+		return err
+	}
+	engine.RemoveLogs(e.Dir) // They may hold secrets.
+	return nil
+}
+
+// rescue stores the state that the engine could not save, if there is one.
+func (e *Entry) rescue(dump []byte) (found bool, err error) {
+	for _, path := range []string{filepath.Join(e.Record.ModuleDir, StateFile), e.StatePath()} {
+		data, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			return false, err
+		} else if state.IsWhole(data) { // On a full disk it is cut short, and the dump is whole.
+			return true, tree.WriteFile(e.StatePath(), data)
+		}
+	}
+	if !state.IsWhole(dump) {
+		return false, nil
+	}
+	return true, tree.WriteFile(e.StatePath(), dump)
+}

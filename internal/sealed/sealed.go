@@ -1,0 +1,97 @@
+// Package sealed is the container of a sealed plan: an age-encrypted stream of a
+// version line, a manifest's length and bytes, and a tar of the plan's files.
+// The digest is the SHA-256 of all of that, before encryption.
+package sealed
+
+import (
+	"archive/tar"
+	"bufio"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+
+	"filippo.io/age"
+
+	"github.com/manent-deployer/tfdeploy/internal/tree"
+)
+
+const (
+	formatVersion = 1
+	header        = "tfdeploy sealed plan %d\n%d\n"
+)
+
+// The faults of a sealed plan. Any other error is the disk's or the reader's.
+var (
+	ErrNotSealed = errors.New("this is not a sealed plan, or its first bytes are damaged")
+	ErrWrongKey  = errors.New("the plan was sealed with another key")
+	ErrDamaged   = errors.New("the sealed plan was cut short or changed")
+	ErrVersion   = errors.New("the sealed plan needs a later release of tfdeploy")
+)
+
+// Write seals a manifest and the files in dir.
+func Write(w io.Writer, key *age.X25519Identity, manifest []byte, dir string) (digest string, err error) {
+	encrypted, err := age.Encrypt(w, key.Recipient())
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	plain := io.MultiWriter(encrypted, sum)
+	if _, err := fmt.Fprintf(plain, header+"%s", formatVersion, len(manifest), manifest); err != nil {
+		return "", err
+	}
+	files := tar.NewWriter(plain)
+	if err := tree.WriteTar(files, dir, ""); err != nil {
+		return "", err
+	}
+	if err := errors.Join(files.Close(), encrypted.Close()); err != nil {
+		return "", err
+	}
+	return digestOf(sum), nil
+}
+
+// Read opens a sealed plan, and unpacks its files into dir unless that is empty.
+// It reads to the end, because only then is the whole known to be authentic.
+func Read(r io.Reader, key *age.X25519Identity, dir string) (manifest []byte, digest string, err error) {
+	decrypted, err := age.Decrypt(r, key)
+	if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
+		return nil, "", ErrWrongKey
+	} else if err != nil {
+		return nil, "", ErrNotSealed
+	}
+	sum := sha256.New()
+	plain := bufio.NewReader(io.TeeReader(authentic{decrypted}, sum))
+	if _, err := plain.Peek(1); errors.Is(err, ErrDamaged) {
+		return nil, "", err
+	}
+	var version, size int64
+	if _, err := fmt.Fscanf(plain, header, &version, &size); version > formatVersion {
+		return nil, "", fmt.Errorf("%w: its format version is %d", ErrVersion, version)
+	} else if err != nil {
+		return nil, "", ErrNotSealed
+	}
+	if manifest, err = io.ReadAll(io.LimitReader(plain, size)); err != nil {
+		return nil, "", err
+	}
+	if dir != "" {
+		if err := tree.ReadTar(tar.NewReader(plain), dir); err != nil {
+			return nil, "", err
+		}
+	}
+	_, err = io.Copy(io.Discard, plain)
+	return manifest, digestOf(sum), err
+}
+
+// authentic names the errors of decryption, so that they can be told from the disk's.
+type authentic struct{ io.Reader }
+
+func (a authentic) Read(p []byte) (int, error) {
+	n, err := a.Reader.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a cut stream.
+		err = ErrDamaged
+	}
+	return n, err
+}
+
+func digestOf(sum hash.Hash) string { return fmt.Sprintf("sha256:%x", sum.Sum(nil)) }

@@ -1,0 +1,45 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+)
+
+// Outputs are a root module's outputs by name. A state, an apply's stream and
+// the output command all write them alike.
+type Outputs map[string]struct {
+	Value     json.RawMessage `json:"value"`
+	Sensitive bool            `json:"sensitive"`
+}
+
+// Public returns the outputs that are neither null nor sensitive. Strings are
+// bare, and all else is canonical JSON.
+func (o Outputs) Public() map[string]string {
+	public := map[string]string{}
+	for name, output := range o {
+		if output.Sensitive || len(output.Value) == 0 || string(output.Value) == "null" {
+			continue
+		}
+		var text string
+		if json.Unmarshal(output.Value, &text) != nil {
+			text = canonical(output.Value)
+		}
+		public[name] = text
+	}
+	return public
+}
+
+// canonical rewrites JSON compactly, with exact numbers, sorted keys and no HTML escapes.
+func canonical(raw json.RawMessage) string {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var value any // A module's values have any shape.
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if decoder.Decode(&value) != nil || encoder.Encode(value) != nil {
+		return string(raw)
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}

@@ -1,0 +1,166 @@
+// Package state reads the few things that tfdeploy needs from a state file.
+package state
+
+import (
+	"archive/zip"
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"regexp"
+)
+
+// ErrEncrypted is returned for a state that only OpenTofu can read.
+var ErrEncrypted = errors.New("the state is encrypted")
+
+// A Mark identifies one version of a state. It is zero where there is no state yet.
+type Mark struct {
+	Lineage string `json:"lineage"`
+	Serial  uint64 `json:"serial"`
+}
+
+// Equal reports whether both mark the same version. A state that was never
+// written has no lineage, or one that the engine makes up each time it looks.
+func (m Mark) Equal(other Mark) bool {
+	return m.Serial == other.Serial && (m.Lineage == other.Lineage || m.Serial == 0)
+}
+
+// Objects has a digest of each managed object, by its place in the state.
+type Objects map[string]string
+
+// Between reports whether each object is as it is in either before or after,
+// which holds for every state that was written on the way from one to the other.
+func (o Objects) Between(before, after Objects) bool {
+	all := Objects{}
+	for _, objects := range []Objects{o, before, after} {
+		maps.Copy(all, objects)
+	}
+	for key := range all {
+		replaced := o[key] == "" && before[key] != after[key]
+		if o[key] != before[key] && o[key] != after[key] && !replaced {
+			return false
+		}
+	}
+	return true
+}
+
+// A State is a state file without its attributes.
+type State struct {
+	Mark
+	Outputs Outputs
+	Objects Objects
+}
+
+type file struct {
+	Mark
+	Version   int             `json:"version"`
+	Encrypted json.RawMessage `json:"encrypted_data"`
+	Outputs   Outputs         `json:"outputs"`
+	Resources []struct {
+		Module    string `json:"module"`
+		Mode      string `json:"mode"`
+		Type      string `json:"type"`
+		Name      string `json:"name"`
+		Instances []struct {
+			Key        json.RawMessage `json:"index_key"`
+			Deposed    string          `json:"deposed"`
+			Attributes json.RawMessage `json:"attributes"`
+		} `json:"instances"`
+	} `json:"resources"`
+}
+
+// Read parses a state. Empty input is a state that was never written.
+func Read(r io.Reader) (*State, error) {
+	const knownVersion = 4
+	var f file
+	// A decoder stops at the end of the JSON, after which warnings may follow.
+	switch err := json.NewDecoder(r).Decode(&f); {
+	case errors.Is(err, io.EOF):
+		return &State{}, nil
+	case err != nil:
+		return nil, errors.New("the state is not valid JSON") // The cause might quote it.
+	case f.Encrypted != nil:
+		return nil, ErrEncrypted
+	case f.Version != knownVersion:
+		return nil, fmt.Errorf("the state has the unknown format version %d", f.Version)
+	}
+	s := &State{Mark: f.Mark, Outputs: f.Outputs, Objects: Objects{}}
+	for _, r := range f.Resources {
+		for _, i := range r.Instances {
+			if r.Mode == "managed" {
+				key := digest(fmt.Sprint([]string{r.Module, r.Type, r.Name, string(i.Key), i.Deposed}))
+				s.Objects[key] = digest(canonical(i.Attributes))
+			}
+		}
+	}
+	return s, nil
+}
+
+// ReadFile is [Read] for a file.
+func ReadFile(path string) (*State, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return Read(file)
+}
+
+// InPlan reads the state that a saved plan starts from, which spares asking the
+// engine. The plan's format is the engine's own, so callers need a fallback.
+func InPlan(path string) (*State, error) {
+	plan, err := zip.OpenReader(path)
+	if err != nil {
+		return nil, err
+	}
+	defer plan.Close()
+	refreshed, err := readEntry(plan, "tfstate")
+	if err != nil {
+		return nil, err
+	}
+	stored, err := readEntry(plan, "tfstate-prev")
+	if err != nil {
+		return nil, err
+	}
+	refreshed.Objects = stored.Objects
+	return refreshed, nil
+}
+
+func readEntry(plan *zip.ReadCloser, name string) (*State, error) {
+	entry, err := plan.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer entry.Close()
+	return Read(entry)
+}
+
+// IsWhole reports whether data is a complete state file, encrypted or not.
+func IsWhole(data []byte) bool {
+	_, err := Read(bytes.NewReader(data))
+	return json.Valid(data) && (err == nil || errors.Is(err, ErrEncrypted))
+}
+
+var opening = regexp.MustCompile(`\{\s*"(version|serial)":\s*\d+,\s*"(terraform_version|lineage)"`)
+
+// Cut finds a state in other text. One that was cut short takes all that follows it.
+func Cut(text []byte) (before, state, after []byte, found bool) {
+	at := opening.FindIndex(text)
+	if at == nil {
+		return text, nil, nil, false
+	}
+	var raw json.RawMessage
+	if json.NewDecoder(bytes.NewReader(text[at[0]:])).Decode(&raw) != nil {
+		return text[:at[0]], text[at[0]:], nil, true
+	}
+	return text[:at[0]], raw, text[at[0]+len(raw):], true
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:12])
+}

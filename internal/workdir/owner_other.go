@@ -1,0 +1,7 @@
+//go:build !unix
+
+package workdir
+
+import "io/fs"
+
+func ownedByUs(fs.FileInfo) bool { return false }

@@ -1,0 +1,199 @@
+package tfdeploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/recovery"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+	"github.com/manent-deployer/tfdeploy/internal/tree"
+)
+
+// RecoverOptions adjust [Deployer.Recover].
+type RecoverOptions struct {
+	// Discard unblocks the state without writing to the backend. It is for an
+	// operator who has looked at the real objects, and imported or deleted
+	// those that the backend does not know. By default the saved state is pushed.
+	Discard bool
+}
+
+// A Recovery says what [Deployer.Recover] did.
+type Recovery struct {
+	Pushed    bool `json:"pushed,omitempty"`
+	Discarded bool `json:"discarded,omitempty"`
+	// Kept is a private directory with copies of the states that were pushed,
+	// replaced or discarded. They hold secrets, and nothing deletes them.
+	Kept string `json:"kept"`
+}
+
+// Recover unblocks a target after [CodeStateUnsaved] or [CodeStateUnknown], on the
+// machine where that happened. It refuses to push a saved state if the backend's
+// has changed since the failed apply. The recovery is nil if nothing was done.
+func (d *Deployer) Recover(ctx context.Context, req Request, host string, options RecoverOptions) (*Recovery, error) {
+	c := d.newCall(req, toApply)
+	defer c.close()
+	var done *Recovery
+	_, err := c.do(ctx, "recover", c.validate, c.only(host), c.prepare, func(ctx context.Context) error {
+		return c.each(ctx, c.runs, func(r *run, ctx context.Context) (err error) {
+			done, err = r.recover(ctx, options)
+			return err
+		})
+	})
+	return done, err
+}
+
+func (r *run) recover(ctx context.Context, options RecoverOptions) (*Recovery, error) {
+	if err := r.open(ctx); err != nil {
+		return nil, err
+	}
+	entry, err := r.holdJournal(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer entry.Close()
+	switch record := entry.Record; {
+	case !record.Blocks():
+		return nil, newError(CodeInvalidRequest, "there is nothing to recover for this state in %s; "+
+			"recover where the apply failed, with the same backend settings", r.call.recoveryDir)
+	case options.Discard:
+		r.enter(ctx, PhaseRecover)
+		shelf, err := entry.Shelf()
+		if err != nil {
+			return nil, err
+		}
+		return &Recovery{Discarded: true, Kept: shelf}, entry.Retire(shelf)
+	case !record.Unsaved:
+		return nil, r.blocked(record)
+	}
+
+	shelf, err := r.push(ctx, entry)
+	if err != nil {
+		return nil, err
+	}
+	done := &Recovery{Pushed: true, Kept: shelf}
+	if entry.Record.Unknown == "" {
+		return done, entry.Retire(shelf)
+	}
+	entry.Record.Unsaved = false
+	return done, errors.Join(entry.Save(), os.Rename(entry.StatePath(), filepath.Join(shelf, recovery.StateFile)), r.blocked(entry.Record))
+}
+
+// push writes an unsaved state to the backend, and returns where the one that it replaced is kept.
+func (r *run) push(ctx context.Context, entry *recovery.Entry) (shelf string, err error) {
+	if _, err := r.selectWorkspace(ctx, true); err != nil {
+		return "", err
+	}
+	r.enter(ctx, PhaseRecover)
+	path := entry.StatePath()
+	unsaved, err := state.ReadFile(path)
+	if errors.Is(err, state.ErrEncrypted) {
+		reader := r.helper("decrypt")
+		defer reader.cleanUp()
+		unsaved, path, err = reader.decrypt(ctx, path)
+	}
+	if err != nil {
+		return "", err
+	}
+	current, pulled, err := r.pullState(ctx)
+	if err != nil {
+		return "", err
+	}
+	if !entry.Record.Unmoved(current, unsaved) {
+		return "", newError(CodeStateUnsaved, "the backend's state has changed since the failed apply, and pushing would erase that change; nothing was written\n"+
+			"compare it with %s, import what it lacks, and then run `recover` with discard", entry.StatePath())
+	}
+	replaced, err := os.ReadFile(pulled)
+	if err == nil {
+		shelf, err = entry.Shelf()
+	}
+	if err == nil && len(replaced) > 0 {
+		err = tree.WriteFile(filepath.Join(shelf, "replaced.tfstate"), replaced)
+	}
+	if err != nil {
+		return "", err
+	}
+	args := append([]string{"state", "push", "-no-color"}, r.lockArgs()...)
+	if _, err = r.execute(ctx, engine.Command{Args: append(args, path), Grace: r.call.grace}); err != nil {
+		return "", errors.Join(err, tree.Remove(shelf))
+	}
+	return shelf, nil
+}
+
+// decrypt has OpenTofu read an encrypted state file, since its push takes only plain ones.
+func (r *run) decrypt(ctx context.Context, path string) (*state.State, string, error) {
+	encrypted, err := os.ReadFile(path)
+	if err == nil {
+		err = r.checkOut()
+	}
+	if err == nil && r.call.artifact.module.DynamicCalls {
+		err = r.fetchModules(ctx)
+	}
+	if err == nil {
+		err = r.useScratchState(ctx, defaultWorkspace)
+	}
+	if err == nil {
+		err = os.WriteFile(r.box().path(dataDir, scratchState), encrypted, 0o600)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	return r.pullState(ctx)
+}
+
+// journalDir is this state's entry in the recovery directory.
+func (r *run) journalDir() string { return filepath.Join(r.call.recoveryDir, r.stateID) }
+
+// journalWait has a floor, since others hold an entry for a moment just to look at it.
+func (r *run) journalWait() time.Duration { return max(r.params.lockTimeout(), time.Second) }
+
+func (r *run) holdJournal(ctx context.Context) (*recovery.Entry, error) {
+	entry, err := recovery.Open(ctx, r.journalDir(), r.journalWait())
+	return entry, r.journalError(err)
+}
+
+// checkJournal refuses a state that an earlier apply has left blocked.
+func (r *run) checkJournal(ctx context.Context) error {
+	wait := r.journalWait()
+	if r.call.purpose == toWatch {
+		wait = 0
+	}
+	record, err := recovery.Peek(ctx, r.journalDir(), wait)
+	if record.Blocks() {
+		return r.blocked(record)
+	} else if errors.Is(err, recovery.ErrBusy) && r.call.purpose == toWatch {
+		return nil
+	}
+	return r.journalError(err)
+}
+
+func (r *run) journalError(err error) error {
+	if errors.Is(err, recovery.ErrBusy) {
+		return newError(CodeStateLocked, "%v; nothing was applied\ntry again when it has ended, or raise lock_timeout", err)
+	} else if err != nil {
+		return fmt.Errorf("the recovery directory cannot be used: %w", err)
+	}
+	return nil
+}
+
+// blocked explains a record that blocks the state.
+func (r *run) blocked(record *recovery.Record) *Error {
+	began := record.Began.Format(time.RFC3339)
+	if record.Unsaved {
+		return newError(CodeStateUnsaved, "the backend did not take the state of the apply that began at %s, so it is kept in %s\n"+
+			"deploys of this state are refused, since they would build the same objects again; "+
+			"when the backend works, run `recover` for this target on this machine",
+			began, filepath.Join(r.journalDir(), recovery.StateFile))
+	}
+	suspects := "it reported no object as started"
+	if len(record.Suspects) > 0 {
+		suspects = "these objects may exist or have changed without the state knowing:" + indent(record.Suspects)
+	}
+	return newError(CodeStateUnknown, "%s (the apply began at %s); %s\n"+
+		"deploys of this state are refused; look at the real objects, import or delete what the state lacks, "+
+		"and then run `recover` with discard for this target on this machine", record.Unknown, began, suspects)
+}

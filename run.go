@@ -1,0 +1,179 @@
+package tfdeploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/manent-deployer/tfdeploy/internal/backend"
+	"github.com/manent-deployer/tfdeploy/internal/changes"
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/provider"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+	"github.com/manent-deployer/tfdeploy/internal/workdir"
+)
+
+// backoff is the longest wait before each retry of a transient failure.
+var backoff = []time.Duration{time.Second, 3 * time.Second}
+
+// A run is one target within a call. It has a sandbox only while it is at work,
+// so that disk use grows with the targets running at once, and not with the fleet.
+type run struct {
+	progress
+	inputs
+	name   string
+	result TargetResult
+	ended  bool
+	// budget is what is left of the target's timeout.
+	budget time.Duration
+
+	env, secretVars map[string]string
+	// backend is what to give init. Its Type is empty for the module's own block.
+	backend backend.Config
+
+	// What init found.
+	connection *connection
+	stateID    string
+	selected   string // the workspace, once it is known to exist, unless it is the default
+	providers  []*provider.Provider
+
+	// What planning found.
+	changes []changes.Change
+	base    state.Mark
+	outputs state.Outputs // if there is nothing to apply
+	shown   bool          // the sandbox holds the plan as JSON
+}
+
+func (c *call) newRun(name string, in inputs) *run {
+	return &run{
+		progress: progress{call: c, host: in.target.Host},
+		inputs:   in,
+		name:     name,
+		budget:   cmp.Or(in.params.Timeout, defaultTimeout),
+		result:   TargetResult{Host: in.target.Host, Status: StatusSkipped, Workspace: in.params.Workspace},
+	}
+}
+
+// helper returns a second run with this one's inputs, for a job on the side.
+func (r *run) helper(name string) *run {
+	h := r.call.newRun(name, r.inputs)
+	h.phase, h.span, h.env, h.secretVars, h.backend = r.phase, r.span, r.env, r.secretVars, r.backend
+	return h
+}
+
+// work does one piece of the target's work, records its failure, and cleans up.
+func (r *run) work(ctx context.Context, do func(*run, context.Context) error) {
+	ctx, end := r.begin(ctx, "target")
+	var failures []*Error
+	if err := do(r, ctx); err != nil {
+		failures = r.fail(ctx, err)
+		if slices.Contains([]Code{CodeDestroyLimit, CodeProtected, CodeGuardRefused}, failures[0].Code) {
+			r.reach(StatusRefused)
+		} else {
+			r.reach(StatusFailed)
+		}
+	}
+	r.cleanUp()
+	end(join(failures))
+}
+
+// cleanUp removes the sandbox. What it fails to remove is reported when the call closes.
+func (r *run) cleanUp() { _ = workdir.RemoveRun(string(r.box())) }
+
+func (r *run) reach(status Status) {
+	r.result.Status, r.ended = status, status != StatusPlanned
+	result := r.result
+	r.call.logger.Info("tfdeploy: target", "target", r.host, "status", status, "add", result.Add, "change", result.Change, "destroy", result.Destroy)
+	r.emit(Event{Kind: EventTarget, Result: &result})
+}
+
+// pending reports whether the target has yet to reach its last status.
+func (r *run) pending() bool { return !r.ended }
+
+// execute runs a command that is safe to repeat, and repeats it after a transient failure.
+func (r *run) execute(ctx context.Context, cmd engine.Command) (*engine.Outcome, error) {
+	for attempt := 0; ; attempt++ {
+		outcome, err := r.attempt(ctx, cmd)
+		if err != nil {
+			return nil, err
+		}
+		const planHasChanges = 2
+		succeeded := outcome.ExitCode == 0 || outcome.ExitCode == planHasChanges && cmd.Args[0] == "plan"
+		// A crash exits with 2 as well, and a plan that cannot release its lock only says so.
+		if succeeded && outcome.Interrupts == 0 && (cmd.Args[0] != "plan" || outcome.Sound()) {
+			return outcome, nil
+		}
+		failure := r.failure(ctx, outcome)
+		if failure.Code != r.phase.failure() || outcome.Interrupts > 0 || !outcome.Transient() {
+			return outcome, failure
+		}
+		if !backOff(ctx, attempt) {
+			return outcome, orStopped(ctx, failure)
+		}
+	}
+}
+
+// backOff waits before a retry, and reports false if there is to be none.
+func backOff(ctx context.Context, attempt int) bool {
+	if attempt >= len(backoff) {
+		return false
+	}
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(backoff[attempt]/2 + rand.N(backoff[attempt]/2)):
+		return true
+	}
+}
+
+// attempt runs a command once, in the sandbox, within the target's timeout. An
+// error means that the engine never started.
+func (r *run) attempt(ctx context.Context, cmd engine.Command) (*engine.Outcome, error) {
+	for _, p := range r.providers {
+		if !p.Intact() {
+			return nil, r.tampered("provider "+p.Address, p.PackageDir())
+		}
+	}
+	cmd.Program, cmd.Streams = r.call.program.Path, slices.Contains(cmd.Args, "-json") && cmd.Args[0] != "show"
+	cmd.Dir, cmd.LogDir = cmp.Or(cmd.Dir, r.moduleDir()), cmp.Or(cmd.LogDir, r.box().log())
+	cmd.Env = append(r.environ(), cmd.Env...)
+
+	limited, cancel := context.WithTimeout(ctx, r.budget)
+	defer cancel()
+	began := time.Now()
+	outcome, err := engine.Run(limited, cmd)
+	took := time.Since(began)
+	r.budget -= took
+	switch {
+	case err == nil:
+		r.call.logger.DebugContext(ctx, "tfdeploy: engine", "target", r.host, "command", cmd.Args[0], "exit", outcome.ExitCode, "took", took)
+		return outcome, nil
+	case limited.Err() != nil:
+		return nil, r.interrupted(ctx, "")
+	case errors.Is(err, os.ErrPermission) || errors.Is(err, os.ErrNotExist):
+		return nil, unavailable(CodeEngineUnavailable, err, "the engine could not be started")
+	}
+	return nil, err
+}
+
+// lockArgs are the arguments of a command that takes the state's lock.
+func (r *run) lockArgs() []string {
+	if r.call.purpose == toWatch {
+		return []string{"-lock=false"}
+	}
+	return []string{"-lock-timeout=" + r.params.lockTimeout().String()}
+}
+
+// pullState reads the backend's state, and returns the path of a copy that lasts until the next command.
+func (r *run) pullState(ctx context.Context) (*state.State, string, error) {
+	outcome, err := r.execute(ctx, engine.Command{Args: []string{"state", "pull"}})
+	if err != nil {
+		return nil, "", err
+	}
+	current, err := state.ReadFile(outcome.Stdout)
+	return current, outcome.Stdout, err
+}
