@@ -59,7 +59,7 @@ func run(t *testing.T, e testkit.Engine, dir, words string, env ...string) strin
 	var stderr bytes.Buffer
 	command := exec.CommandContext(t.Context(), e.Path, strings.Fields(words)...)
 	command.Dir, command.Stderr = dir, &stderr
-	command.Env = append(env, "HOME="+t.TempDir(), "CHECKPOINT_DISABLE=1", "TF_INPUT=0")
+	command.Env = append([]string{"HOME=" + t.TempDir(), "CHECKPOINT_DISABLE=1", "TF_INPUT=0"}, env...)
 	out, err := command.Output()
 	if err != nil {
 		t.Fatalf("%s %s: %v\n%s%s", e.Name, words, err, out, &stderr)

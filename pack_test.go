@@ -1,0 +1,219 @@
+package tfdeploy_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/archive"
+	"github.com/manent-deployer/tfdeploy/internal/module"
+	"github.com/manent-deployer/tfdeploy/internal/testkit"
+)
+
+const (
+	packedPet     = `resource "random_pet" "name" {}`
+	thisPlatform  = runtime.GOOS + "_" + runtime.GOARCH
+	otherPlatform = "freebsd_arm"
+)
+
+// pack packs dir into the file at path, which becomes the site's artifact.
+func (s *site) pack(dir, path string, opts tfdeploy.PackOptions) string {
+	s.t.Helper()
+	file, err := os.Create(path)
+	must(s.t, err)
+	defer file.Close()
+	sum, err := s.deployer().Pack(s.t.Context(), dir, file, opts)
+	must(s.t, err)
+	content, err := os.ReadFile(path)
+	must(s.t, err)
+	equal(s.t, sum, fmt.Sprintf("%x", sha256.Sum256(content)))
+	equal(s.t, s.leftovers(), nil)
+	s.source = path
+	return sum
+}
+
+// packError is the error of a Pack that must write nothing.
+func (s *site) packError(dir string, opts tfdeploy.PackOptions) error {
+	s.t.Helper()
+	var out bytes.Buffer
+	sum, err := s.deployer().Pack(s.t.Context(), dir, &out, opts)
+	equal(s.t, sum+out.String(), "")
+	if text := fmt.Sprint(err); strings.Contains(text, `\x1b`) || strings.Contains(text, "│") {
+		s.t.Errorf("the error has the engine's decoration: %s", text)
+	}
+	equal(s.t, s.leftovers(), nil)
+	return err
+}
+
+// unpacked returns the files of the site's artifact.
+func (s *site) unpacked() testkit.Files {
+	s.t.Helper()
+	content, err := os.ReadFile(s.source)
+	must(s.t, err)
+	dir := s.t.TempDir()
+	must(s.t, archive.Extract(s.t.Context(), bytes.NewReader(content), dir, archive.Limits{}))
+	return filesUnder(s.t, dir)
+}
+
+func filesUnder(t *testing.T, dir string) testkit.Files {
+	t.Helper()
+	files := testkit.Files{}
+	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := os.ReadFile(filepath.Join(dir, name))
+		files[name] = string(content)
+		return err
+	}))
+	return files
+}
+
+func TestPackWritesALockFileThatDeploys(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		files := s.files(packedPet, "random")
+		want := files[module.LockFile]
+		delete(files, module.LockFile)
+		dir := testkit.Dir(t, files)
+		s.pack(dir, s.path("a.tgz"), tfdeploy.PackOptions{})
+		equal(t, filesUnder(t, dir), files)
+		equal(t, s.unpacked(), files.With(module.LockFile, want))
+		s.deploy().ok().has(tfdeploy.StatusApplied)
+	})
+}
+
+func TestPackLeavesOutWhatDoesNotBelong(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		kept := testkit.Files{
+			".terraformignore": "*.log\n",
+			"shared/main.tf":   `output "text" { value = "shared" }`,
+			"shared/root.hcl":  "module \"m\" { source = \"../../shared\" }\noutput \"text\" { value = module.m.text }",
+		}.With("envs/prod/backend.tf", s.files("")["backend.tf"])
+		files := kept.With("debug.log", "").With(".git/HEAD", "").With(".DS_Store", "").With("envs/prod/.terraform/x", "").
+			With("envs/prod/terraform.tfstate", "{}").With("copy.json", `{"serial": 1, "lineage": "a"}`)
+		dir := testkit.Dir(t, files)
+		must(t, os.Symlink("../../shared/root.hcl", filepath.Join(dir, "envs/prod/main.tf")))
+		opts := tfdeploy.PackOptions{ModuleDir: "envs/prod"}
+
+		first := s.pack(dir, filepath.Join(dir, "a.tgz"), opts)
+		s.options = append(s.options, tfdeploy.WithWorkDir(filepath.Join(dir, "work")), tfdeploy.WithCacheDir(filepath.Join(dir, "cache")))
+		equal(t, s.pack(dir, filepath.Join(dir, "b.tgz"), opts), first)
+		equal(t, s.unpacked(), kept.With("envs/prod/main.tf", kept["shared/root.hcl"]).
+			With("envs/prod/"+module.LockFile, "# This module has no providers.\n"))
+
+		s.params["module_dir"] = "envs/prod"
+		equal(t, s.deploy().ok().Outputs, map[string]string{"text": "shared"})
+	})
+}
+
+// mirrorWithOtherPlatform adds a package that is only ever hashed.
+func mirrorWithOtherPlatform(t *testing.T) string {
+	t.Helper()
+	mirror, source := t.TempDir(), testkit.Mirror(t)
+	packages, err := fs.Glob(os.DirFS(source), "*/hashicorp/random/*/"+thisPlatform)
+	must(t, err)
+	for _, name := range packages {
+		other := filepath.Join(mirror, filepath.Dir(name), otherPlatform)
+		must(t, os.MkdirAll(other, 0o755))
+		must(t, os.WriteFile(filepath.Join(other, "terraform-provider-random"), []byte("other"), 0o755))
+		must(t, os.Symlink(filepath.Join(source, name), filepath.Join(mirror, name)))
+	}
+	return mirror
+}
+
+func TestPackForSeveralPlatforms(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.options = append(s.options, tfdeploy.WithProviderMirror(mirrorWithOtherPlatform(t)))
+		both := tfdeploy.PackOptions{Platforms: []string{thisPlatform, otherPlatform}}
+		files := s.files(packedPet, "random")
+		wantError(t, s.packError(testkit.Dir(t, files), both), tfdeploy.CodeLockFile, "hashicorp/random", "providers lock", "-platform="+otherPlatform)
+
+		delete(files, module.LockFile)
+		wantError(t, s.packError(testkit.Dir(t, files), tfdeploy.PackOptions{Platforms: []string{"plan9_arm"}}), tfdeploy.CodeLockFile, "hashicorp/random", "plan9_arm")
+		written := s.pack(testkit.Dir(t, files), s.path("a.tgz"), both)
+		equal(t, strings.Count(s.unpacked()[module.LockFile], `"h1:`), 2)
+		equal(t, s.pack(testkit.Dir(t, s.unpacked()), s.path("b.tgz"), both), written)
+	})
+}
+
+func TestPackNeverMendsALockFile(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		files := s.files(packedPet, "random")
+		good := files[module.LockFile]
+		locks, err := module.ReadLocks(filepath.Join(testkit.Dir(t, files), module.LockFile))
+		must(t, err)
+		changed := slices.Clone(locks)
+		changed[0].Hashes = []string{"h1:" + strings.Repeat("A", 43) + "="}
+		tofu := s.engine.Name == "tofu"
+		newer := `terraform {
+		  required_providers { random = { version = "!= ` + locks[0].Version + `" } }
+		}`
+		for want, files := range map[string]testkit.Files{
+			"has no entry":        files.With(module.LockFile, ""),
+			"matches no checksum": files.With(module.LockFile, string(module.LockFileOf(changed))),
+			"the other engine":    files.With(module.LockFile, strings.ReplaceAll(good, module.DefaultRegistry(tofu), module.DefaultRegistry(!tofu))),
+			"out of date":         files.With("versions.tf", newer),
+		} {
+			wantError(t, s.packError(testkit.Dir(t, files), tfdeploy.PackOptions{}), tfdeploy.CodeLockFile, want, "hashicorp/random", "providers lock")
+		}
+	})
+}
+
+func TestPackRefusesAnInvalidModule(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		for _, hcl := range []string{`output "a" { value = var.undeclared }`, `unknown "block" {}`, `output "a" {`} {
+			wantError(t, s.packError(testkit.Dir(t, s.files(hcl)), tfdeploy.PackOptions{}), tfdeploy.CodeInvalidArtifact, "main.tf:1")
+		}
+	})
+}
+
+func TestPackRefusesWhatWouldBeMissing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testkit.Tofu(t))
+	for want, test := range map[string]struct{ source, link string }{
+		`"../shared" is outside`:          {source: "../shared"},
+		`"ignored" is missing`:            {source: "./ignored"},
+		`the link to "../shared" leaves`:  {link: "../shared"},
+		"leads to something that is left": {link: "ignored/main.tf"},
+	} {
+		dir := filepath.Join(testkit.Dir(t, testkit.Files{
+			"shared/main.tf": "", "root/ignored/main.tf": "", "root/.terraformignore": "ignored/",
+			"root/main.tf": fmt.Sprintf(`module "m" { source = %q }`, test.source),
+		}), "root")
+		if test.link != "" {
+			must(t, os.Symlink(test.link, filepath.Join(dir, "link")))
+		}
+		wantError(t, s.packError(dir, tfdeploy.PackOptions{}), tfdeploy.CodeInvalidArtifact, want)
+	}
+}
+
+func TestPackReportsOtherFailures(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testkit.Tofu(t))
+	dir := testkit.Dir(t, s.files(""))
+	wantError(t, s.packError(s.path("absent"), tfdeploy.PackOptions{Platforms: []string{"linux/amd64"}}), tfdeploy.CodeInvalidRequest, "absent", "linux/amd64")
+	wantError(t, s.packError(t.TempDir(), tfdeploy.PackOptions{}), tfdeploy.CodeInvalidArtifact, "no module")
+
+	_, err := s.deployer(tfdeploy.WithArtifactLimits(tfdeploy.ArtifactLimits{Entries: 1})).Pack(t.Context(), dir, io.Discard, tfdeploy.PackOptions{})
+	wantError(t, err, tfdeploy.CodeInvalidArtifact, "limit of 1 entries")
+
+	reader, closed := io.Pipe()
+	must(t, reader.Close())
+	_, err = s.deployer().Pack(t.Context(), dir, closed, tfdeploy.PackOptions{})
+	wantError(t, err, tfdeploy.CodeArtifactUnavailable, "could not be written")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = s.deployer().Pack(ctx, dir, io.Discard, tfdeploy.PackOptions{})
+	wantError(t, err, tfdeploy.CodeCanceled)
+}
