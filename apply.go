@@ -190,7 +190,7 @@ func (r *run) recheck(ctx context.Context, guard bool) error {
 func (r *run) planAgain(ctx context.Context) error {
 	r.enter(ctx, PhasePlan)
 	fresh := r.box().path("plan")
-	outcome, err := r.runPlan(ctx, fresh)
+	outcome, err := r.execute(ctx, r.planCommand(fresh))
 	if err != nil {
 		return err
 	} else if outcome.ExitCode != 0 {

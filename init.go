@@ -67,7 +67,7 @@ func (cs *connections) claim(stateID, host string) error {
 
 // open makes the sandbox, connects it to the target's backend and identifies the state.
 func (r *run) open(ctx context.Context) (err error) {
-	if r.result.Status != StatusPlanned {
+	if r.result.Status != StatusPlanned && r.phase != PhasePlan { // A second try is no new phase.
 		r.enter(ctx, PhaseInit)
 	}
 	if err := r.checkOut(); err != nil {

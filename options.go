@@ -43,6 +43,7 @@ type settings struct {
 	providerMirror string
 	grace          time.Duration
 	planExpiry     time.Duration
+	schemaCache    schemaCacheSettings
 
 	artifactTypes []string
 	limits        ArtifactLimits

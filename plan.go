@@ -103,15 +103,11 @@ func (r *run) planFile() string { return filepath.Join(r.planDir(), "plan") }
 func (r *run) madeDir() string { return filepath.Join(r.planDir(), "made") }
 
 // plan plans and guards the target.
-func (r *run) plan(ctx context.Context) error {
+func (r *run) plan(ctx context.Context) (err error) {
 	if r.call.purpose != toApply {
 		defer tree.Remove(r.planDir()) //nolint:errcheck // Closing the call tries again.
 	}
 	if err := r.openToPlan(ctx); err != nil {
-		return err
-	}
-	keepMade, err := r.watchFiles()
-	if err != nil {
 		return err
 	}
 	if err := r.makePlan(ctx); err != nil {
@@ -124,7 +120,7 @@ func (r *run) plan(ctx context.Context) error {
 		if r.base, r.outputs, err = r.startingPoint(ctx, r.planFile()); err != nil {
 			return err
 		}
-		if err := keepMade(); err != nil {
+		if err := r.keepMade(); err != nil {
 			return err
 		}
 	}
@@ -140,6 +136,14 @@ func (r *run) openToPlan(ctx context.Context) error {
 	if err := r.checkJournal(ctx); err != nil {
 		return err
 	}
+	if err := r.chooseState(ctx); err != nil {
+		return err
+	}
+	return r.watchFiles()
+}
+
+// chooseState points the sandbox at the state to plan against.
+func (r *run) chooseState(ctx context.Context) error {
 	switch exists, err := r.selectWorkspace(ctx, r.call.purpose == toApply); {
 	case err != nil:
 		return err
@@ -155,30 +159,33 @@ func (r *run) openToPlan(ctx context.Context) error {
 	return nil
 }
 
-// watchFiles returns a function that keeps the files that have been made since.
-func (r *run) watchFiles() (keep func() error, err error) {
-	before := map[string]tree.Snapshot{modulesDir: {}} // Modules that only this target has are all new.
+// watchFiles notes what is in the sandbox, for keepMade.
+func (r *run) watchFiles() (err error) {
+	r.unplanned = map[string]tree.Snapshot{modulesDir: {}} // Modules that only this target has are all new.
 	places := []string{sourceDir, tempDir}
 	if !r.call.artifact.module.DynamicCalls {
 		places = append(places, modulesDir)
 	}
 	for _, place := range places {
-		if before[place], err = tree.Take(r.box().path(place)); err != nil {
-			return nil, err
+		if r.unplanned[place], err = tree.Take(r.box().path(place)); err != nil {
+			return err
 		}
 	}
-	return func() (err error) {
-		for place, snapshot := range before {
-			err = errors.Join(err, snapshot.MoveChanges(r.box().path(place), filepath.Join(r.madeDir(), place)))
-		}
-		return err
-	}, nil
+	return nil
+}
+
+// keepMade keeps the files that planning has made.
+func (r *run) keepMade() (err error) {
+	for place, snapshot := range r.unplanned {
+		err = errors.Join(err, snapshot.MoveChanges(r.box().path(place), filepath.Join(r.madeDir(), place)))
+	}
+	return err
 }
 
 // makePlan writes the plan file, and finds out what it changes.
 func (r *run) makePlan(ctx context.Context) error {
 	r.enter(ctx, PhasePlan)
-	outcome, err := r.runPlan(ctx, r.planFile())
+	outcome, err := r.executeCached(ctx, r.planCommand(r.planFile()))
 	if err != nil {
 		return err
 	}
@@ -200,9 +207,9 @@ func (r *run) makePlan(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) runPlan(ctx context.Context, out string) (*engine.Outcome, error) {
+func (r *run) planCommand(out string) engine.Command {
 	args := slices.Concat([]string{"plan", "-json", "-input=false", "-detailed-exitcode", "-out=" + out}, r.operationArgs())
-	return r.execute(ctx, engine.Command{Args: args, Grace: r.call.grace})
+	return engine.Command{Args: args, Grace: r.call.grace}
 }
 
 // operationArgs are the arguments that plan and apply share.
@@ -229,7 +236,11 @@ func (r *run) setChanges(list []changes.Change) {
 func (r *run) showPlan(ctx context.Context) (*os.File, error) {
 	path := r.box().path("plan.json")
 	if !r.shown {
-		outcome, err := r.execute(ctx, engine.Command{Args: []string{"show", "-json", "-no-color", r.planFile()}})
+		execute := r.execute // What a guard sees owes nothing to the schema cache.
+		if r.call.purpose == toWatch {
+			execute = r.executeCached
+		}
+		outcome, err := execute(ctx, engine.Command{Args: []string{"show", "-json", "-no-color", r.planFile()}})
 		if err != nil {
 			return nil, err
 		}

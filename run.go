@@ -14,6 +14,7 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/provider"
 	"github.com/manent-deployer/tfdeploy/internal/state"
+	"github.com/manent-deployer/tfdeploy/internal/tree"
 	"github.com/manent-deployer/tfdeploy/internal/workdir"
 )
 
@@ -40,6 +41,10 @@ type run struct {
 	stateID    string
 	selected   string // the workspace, once it is known to exist, unless it is the default
 	providers  []*provider.Provider
+
+	// unplanned is the sandbox's places as they were before planning.
+	unplanned map[string]tree.Snapshot
+	types     []string // what the schema cache is to keep, once known
 
 	// What planning found.
 	changes []changes.Change
@@ -82,7 +87,10 @@ func (r *run) work(ctx context.Context, do func(*run, context.Context) error) {
 }
 
 // cleanUp removes the sandbox. What it fails to remove is reported when the call closes.
-func (r *run) cleanUp() { _ = workdir.RemoveRun(string(r.box())) }
+func (r *run) cleanUp() {
+	r.unplanned, r.types = nil, nil
+	_ = workdir.RemoveRun(string(r.box()))
+}
 
 func (r *run) reach(status Status) {
 	r.result.Status, r.ended = status, status != StatusPlanned
@@ -101,10 +109,7 @@ func (r *run) execute(ctx context.Context, cmd engine.Command) (*engine.Outcome,
 		if err != nil {
 			return nil, err
 		}
-		const planHasChanges = 2
-		succeeded := outcome.ExitCode == 0 || outcome.ExitCode == planHasChanges && cmd.Args[0] == "plan"
-		// A crash exits with 2 as well, and a plan that cannot release its lock only says so.
-		if succeeded && outcome.Interrupts == 0 && (cmd.Args[0] != "plan" || outcome.Sound()) {
+		if succeeded(cmd, outcome) {
 			return outcome, nil
 		}
 		failure := r.failure(ctx, outcome)
@@ -115,6 +120,13 @@ func (r *run) execute(ctx context.Context, cmd engine.Command) (*engine.Outcome,
 			return outcome, orStopped(ctx, failure)
 		}
 	}
+}
+
+func succeeded(cmd engine.Command, outcome *engine.Outcome) bool {
+	const planHasChanges = 2
+	exitedWell := outcome.ExitCode == 0 || outcome.ExitCode == planHasChanges && cmd.Args[0] == "plan"
+	// A crash exits with 2 as well, and a plan that cannot release its lock only says so.
+	return exitedWell && outcome.Interrupts == 0 && (cmd.Args[0] != "plan" || outcome.Sound())
 }
 
 // backOff waits before a retry, and reports false if there is to be none.

@@ -4,7 +4,6 @@ package schemacache
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -88,7 +87,7 @@ func TestWhichProvidersGain(t *testing.T) {
 			t.Parallel()
 			target := newTarget(t, "", c.env...)
 			target.AnySize, target.Providers[0].Size = false, c.size
-			target.Types = func(context.Context) ([]string, error) {
+			target.Types = func() ([]string, error) {
 				if !c.gains {
 					t.Error("types were listed for nothing")
 				}

@@ -13,7 +13,7 @@ import (
 
 var (
 	// engineOnly matches what is set for the engine and its backend, and differs by run or target.
-	engineOnly = regexp.MustCompile(`^(HOME|TMPDIR|PWD|PLUGIN_UNIX_SOCKET_DIR|PG_CONN_STR|PG_SCHEMA_NAME|` +
+	engineOnly = regexp.MustCompile(`^(HOME|TMPDIR|PWD|TRACEPARENT|TRACESTATE|PLUGIN_UNIX_SOCKET_DIR|PG_CONN_STR|PG_SCHEMA_NAME|` +
 		`TF_(DATA_DIR|CLI_CONFIG_FILE|PLUGIN_CACHE_DIR|WORKSPACE|ENCRYPTION|(VAR|TOKEN|HTTP)_.*))$`)
 	// credential matches the names of values that say who is calling, and so rotate or differ by target.
 	credential = regexp.MustCompile(`(?i)(SECRET|TOKEN|PASSWORD|PASSPHRASE|CREDENTIALS?|KEY|CERTIFICATE|` +

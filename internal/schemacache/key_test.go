@@ -22,7 +22,7 @@ func TestCacheKey(t *testing.T) {
 		same bool
 	}{
 		{"HOME=/a TMPDIR=/a TF_DATA_DIR=/a TF_CLI_CONFIG_FILE=/a", "HOME=/b TMPDIR=/b TF_DATA_DIR=/b TF_CLI_CONFIG_FILE=/b", true},
-		{"TF_VAR_zone=north TF_WORKSPACE=north TF_HTTP_ADDRESS=north", "", true},
+		{"TF_VAR_zone=north TF_WORKSPACE=north TF_HTTP_ADDRESS=north TRACEPARENT=00-1", "", true},
 		{"AWS_ACCESS_KEY_ID=old AWS_SECRET_ACCESS_KEY=old AWS_SESSION_TOKEN=old", "AWS_ACCESS_KEY_ID=new AWS_SECRET_ACCESS_KEY=new AWS_SESSION_TOKEN=new", true},
 		{"ARM_CLIENT_SECRET=old GOOGLE_CREDENTIALS=old", "ARM_CLIENT_SECRET=new GOOGLE_CREDENTIALS=new", true},
 		{"A=1 B=2", "B=2 A=1", true},

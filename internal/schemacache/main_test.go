@@ -58,7 +58,7 @@ func host(dir string) error {
 func configFor(dir string) Config {
 	return Config{
 		Providers: []Provider{{Address: probeAddress, Dir: filepath.Join(dir, "package"), Hash: "h1:probe"}},
-		Types:     func(context.Context) ([]string, error) { return []string{"probe_self", "probe_thing"}, nil },
+		Types:     func() ([]string, error) { return []string{"probe_self", "probe_thing"}, nil },
 		Env:       []string{"HOME=" + dir, "CHECKPOINT_DISABLE=1", "GORACE=atexit_sleep_ms=0"},
 		Dir:       dir,
 		SocketDir: dir,

@@ -32,7 +32,7 @@ type Config struct {
 	Providers []Provider
 	// Types names the resource and data source types to keep; other names do no
 	// harm. It is called at most once, and only if some provider gains.
-	Types func(context.Context) ([]string, error)
+	Types func() ([]string, error)
 	Env   []string // the engine's environment
 	Dir   string   // the engine's working directory
 	// SocketDir is where the relay makes its private directory, if the path is short enough.
@@ -72,7 +72,7 @@ func (r *Relay) listen(ctx context.Context, config Config) error {
 		store:    config.Store,
 		launcher: r.launcher,
 		anySize:  config.AnySize,
-		types:    sync.OnceValues(func() ([]string, error) { return config.Types(ctx) }),
+		types:    sync.OnceValues(config.Types),
 	}
 	for _, provider := range config.Providers {
 		cut, err := schemas.load(ctx, provider)
