@@ -1,0 +1,108 @@
+package durable
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+)
+
+// A Client submits releases and reads their records. It needs no running
+// worker, and is safe for concurrent use.
+type Client struct {
+	runtime dbos.Context
+	owned   bool
+}
+
+// Open connects to a database, sqlite:PATH or a postgres:// URL, and creates
+// its tables if they are missing.
+func Open(ctx context.Context, url string) (*Client, error) {
+	runtime, err := connect(ctx, url, "", slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	return &Client{runtime: runtime, owned: true}, nil
+}
+
+// NewClient uses a host's own DBOS context, like [Worker.Register].
+func NewClient(runtime dbos.Context) *Client { return &Client{runtime: runtime} }
+
+// Close ends a connection that [Open] made.
+func (c *Client) Close() error {
+	if !c.owned {
+		return nil
+	}
+	return dbos.Shutdown(c.runtime, connectTimeout)
+}
+
+func (c *Client) database(ctx context.Context) database { return database{dbos.From(c.runtime, ctx)} }
+
+// An attempt is a release's workflow as the database has it.
+type attempt struct {
+	record
+	row dbos.WorkflowStatus
+}
+
+// attempt returns the attempt with a workflow ID, or nil.
+func (db database) attempt(id string) (*attempt, error) {
+	row, err := db.load(id)
+	if row == nil {
+		return nil, err
+	}
+	rec, err := decode[record](row.Input)
+	if err != nil {
+		return nil, err
+	}
+	return &attempt{rec, *row}, rec.checkFormat()
+}
+
+func (r record) checkFormat() error {
+	if r.Format != formatVersion {
+		return invalid("release %q is recorded in format %d, and this program reads format %d; use the version that submitted it",
+			r.Release.ID, r.Format, formatVersion)
+	}
+	return nil
+}
+
+// latest returns a release's last attempt.
+func (db database) latest(release string) (*attempt, error) {
+	var last *attempt
+	for n := 1; validName.MatchString(release); n++ {
+		next, err := db.attempt(attemptID(release, n))
+		if err != nil {
+			return nil, err
+		}
+		if next == nil {
+			break
+		}
+		last = next
+	}
+	if last == nil {
+		return nil, invalid("there is no release %q in this database", release)
+	}
+	return last, nil
+}
+
+// start records an attempt, unless that has been done, and returns the release's status.
+func (db database) start(rec record) (*Status, error) {
+	rec.Format = formatVersion
+	err := enqueue(db.ctx, releaseQueue, releaseWorkflow, rec.workflowID(), rec,
+		dbos.WithEnqueueWorkflowIDReusePolicy(dbos.WorkflowIDReusePolicyReject),
+		dbos.WithEnqueueAttributes(lineOf(rec.Release.Request).attributes()))
+	if err != nil && !errors.Is(err, dbos.ErrWorkflowIDInUse) {
+		return nil, err
+	}
+	return db.statusIfSame(rec.Release.ID, rec.Fingerprint)
+}
+
+func (db database) statusIfSame(release, fingerprint string) (*Status, error) {
+	at, err := db.latest(release)
+	if err != nil {
+		return nil, err
+	}
+	if at.Fingerprint != fingerprint {
+		return nil, invalid("release %q was submitted before with a different request; nothing was changed; use a new ID", release)
+	}
+	return db.status(at)
+}

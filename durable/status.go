@@ -1,0 +1,170 @@
+package durable
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/manent-deployer/tfdeploy"
+)
+
+// A State says how far a release has got.
+type State string
+
+// The states of a release.
+const (
+	StateQueued           State = "queued"
+	StateRunning          State = "running"
+	StateAwaitingApproval State = "awaiting_approval"
+	StateSucceeded        State = "succeeded"
+	StateFailed           State = "failed"
+)
+
+// A Status is the record of a release. Its JSON is that of a result, with more members.
+type Status struct {
+	ID string `json:"id"`
+	// Attempt counts from 1. [Client.Resume] adds one to a release that failed.
+	Attempt int   `json:"attempt"`
+	State   State `json:"state"`
+
+	Line Line `json:"line"`
+	// Artifact has the pinned hash.
+	Artifact   tfdeploy.Artifact `json:"artifact"`
+	RollbackOf string            `json:"rollback_of,omitempty"`
+	By         string            `json:"by,omitempty"`
+	Submitted  time.Time         `json:"submitted"`
+	Finished   time.Time         `json:"finished,omitzero"`
+
+	// Stage is the last one that was started.
+	Stage string `json:"stage,omitempty"`
+	// BakeUntil is set while that stage bakes.
+	BakeUntil time.Time `json:"bake_until,omitzero"`
+	// Workers names, by host, the worker that has a target now.
+	Workers map[string]string `json:"workers,omitempty"`
+	// Digest is that of the sealed plan, if there is one.
+	Digest string `json:"digest,omitempty"`
+	// Wait is set in [StateAwaitingApproval].
+	Wait      *Wait      `json:"wait,omitempty"`
+	Decisions []Decision `json:"decisions,omitempty"`
+
+	// Result is final once the release has succeeded or failed. Until then the
+	// targets that it has not reached are skipped.
+	tfdeploy.Result
+}
+
+// Status returns the record of a release's last attempt.
+func (c *Client) Status(ctx context.Context, id string) (*Status, error) {
+	db := c.database(ctx)
+	at, err := db.latest(id)
+	if err != nil {
+		return nil, err
+	}
+	return db.status(at)
+}
+
+func (db database) status(at *attempt) (*Status, error) {
+	now, err := db.progress(at)
+	if err != nil {
+		return nil, err
+	}
+	s := &Status{
+		ID: at.Release.ID, Attempt: at.Attempt, State: StateRunning,
+		Line: lineOf(at.Release.Request), Artifact: at.Release.Request.Artifact, RollbackOf: at.RollbackOf,
+		By: at.Release.By, Submitted: at.row.CreatedAt.UTC(), Stage: now.Stage, Digest: now.Digest,
+	}
+	if s.Decisions, err = db.decisions(at.row.ID, now.Waits); err != nil {
+		return nil, err
+	}
+	if finished(at.row) {
+		s.State, s.Finished = StateSucceeded, at.row.CompletedAt.UTC()
+		if s.Result, err = db.finalResult(at); len(s.Errors) > 0 {
+			s.State = StateFailed
+		}
+		return s, err
+	}
+	s.BakeUntil = now.BakeUntil
+	if len(s.Decisions) < now.Waits {
+		s.State, s.Wait = StateAwaitingApproval, now.Wait
+	} else if at.row.Attempts == 0 && now == (progress{}) {
+		s.State = StateQueued
+	}
+	if s.Workers, err = db.workers(at); err != nil {
+		return nil, err
+	}
+	s.Result, err = db.resultSoFar(at)
+	return s, err
+}
+
+func (db database) progress(at *attempt) (progress, error) {
+	now, err := dbos.GetEvent[progress](db.ctx, at.row.ID, progressEvent, 0)
+	if errors.Is(err, dbos.ErrTimeout) {
+		return progress{}, db.ctx.Err()
+	}
+	return now, err
+}
+
+func (db database) finalResult(at *attempt) (tfdeploy.Result, error) {
+	if at.row.Status == dbos.WorkflowStatusSuccess {
+		return decode[tfdeploy.Result](at.row.Output)
+	}
+	result, err := db.resultSoFar(at)
+	result.Errors = append(result.Errors, abandoned(at.row))
+	return result, err
+}
+
+// abandoned is the error of a workflow that DBOS, or someone using it, gave up.
+func abandoned(row dbos.WorkflowStatus) *tfdeploy.Error {
+	message := fmt.Sprintf("workflow %s ended as %s", row.ID, row.Status)
+	if row.Error != nil {
+		message += ": " + row.Error.Error()
+	}
+	return &tfdeploy.Error{Code: tfdeploy.CodeCanceled, Message: message + "\nresume the release to try again", Retryable: true}
+}
+
+// resultSoFar collects the turns that have ended, so that a release need not store a growing result after each.
+func (db database) resultSoFar(at *attempt) (tfdeploy.Result, error) {
+	rows, err := db.list(dbos.WithFilterParentWorkflowID(at.row.ID), dbos.WithFilterName(turnWorkflow),
+		dbos.WithFilterStatus(dbos.WorkflowStatusSuccess), dbos.WithFilterLoadOutput(true))
+	if err != nil {
+		return tfdeploy.Result{}, err
+	}
+	outcomes := make([]outcome, len(rows))
+	for i, row := range rows {
+		if outcomes[i], err = decode[outcome](row.Output); err != nil {
+			return tfdeploy.Result{}, err
+		}
+	}
+	req := at.Release.Request
+	req.Exports = nil
+	return *collect(req, outcomes), nil
+}
+
+func collect(req tfdeploy.Request, outcomes []outcome) *tfdeploy.Result {
+	parts := make([]*tfdeploy.Result, len(outcomes))
+	for i := range outcomes {
+		parts[i] = &outcomes[i].Result
+	}
+	return tfdeploy.Collect(req, parts...)
+}
+
+func (db database) workers(at *attempt) (map[string]string, error) {
+	rows, err := db.list(dbos.WithFilterName(runWorkflow), dbos.WithFilterStatus(unfinished...), dbos.WithFilterLoadInput(true))
+	if err != nil {
+		return nil, err
+	}
+	workers := map[string]string{}
+	for _, row := range slices.DeleteFunc(rows, at.lacks) {
+		j, err := decode[job](row.Input)
+		if err != nil {
+			return nil, err
+		}
+		for _, target := range j.Request.Targets {
+			workers[target.Host] = workerOf(row)
+		}
+	}
+	return workers, nil
+}

@@ -1,0 +1,147 @@
+package durable
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/backend"
+	"github.com/manent-deployer/tfdeploy/rollout"
+)
+
+const nameRule = "1 to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit"
+
+var (
+	validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+	braces    = regexp.MustCompile(`\{[^{}]*\}`)
+)
+
+// A Release asks for a request to be rolled out. All of it is stored.
+type Release struct {
+	// ID is the submitter's name for it: up to 100 letters, digits, dots, dashes and underscores.
+	ID string `json:"id"`
+	// Request has a source that every worker can read.
+	Request tfdeploy.Request `json:"request"`
+	Rollout rollout.Config   `json:"rollout,omitzero"`
+	// Secrets maps the names of secrets to references, never to values. Workers
+	// hand it to [Worker.Secrets].
+	Secrets map[string]string `json:"secrets,omitempty"`
+	// Imports add targets and parameters from the releases in service of the
+	// lines in Current, which has one for each import's name. A line without a
+	// tenant is looked up for the request's tenant first.
+	Imports tfdeploy.Imports `json:"imports,omitzero"`
+	Current map[string]Line  `json:"current,omitempty"`
+	// ApprovePlan seals every target's plan and waits for a yes to their digest.
+	// Exactly those plans are then applied, stage by stage.
+	ApprovePlan bool `json:"approve_plan,omitempty"`
+	// By says who submits it, for the record.
+	By string `json:"by,omitempty"`
+}
+
+// Submit resolves a release's imports, validates it and pins its artifact's
+// hash with deployer, and queues it. Submitting an ID again returns the same
+// release, unless it now asks for something else, which is an error.
+func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, release Release) (*Status, error) {
+	if !validName.MatchString(release.ID) {
+		return nil, invalid("the release's ID is %q, but must be %s", release.ID, nameRule)
+	}
+	db := c.database(ctx)
+	fingerprint, err := fingerprintOf(release)
+	if err != nil {
+		return nil, err
+	}
+	if earlier, err := db.attempt(attemptID(release.ID, 1)); err != nil {
+		return nil, err
+	} else if earlier != nil {
+		return db.statusIfSame(release.ID, fingerprint)
+	}
+	if release.Request, err = db.resolveImports(release); err != nil {
+		return nil, err
+	}
+	_, err = rollout.Stages(release.Request, release.Rollout)
+	if err := errors.Join(deployer.Validate(release.Request), err, refuseCredentials(release)); err != nil {
+		return nil, err
+	}
+	if release.Request.Artifact.SHA256, err = deployer.ArtifactSHA256(ctx, release.Request); err != nil {
+		return nil, err
+	}
+	return db.start(record{Release: release, Fingerprint: fingerprint, Attempt: 1})
+}
+
+func fingerprintOf(release Release) (string, error) {
+	release.By = ""
+	text, err := json.Marshal(release)
+	return hash(string(text)), err
+}
+
+func (db database) resolveImports(release Release) (tfdeploy.Request, error) {
+	results := map[string]*tfdeploy.Result{}
+	for _, name := range slices.Sorted(maps.Keys(release.Current)) {
+		line := release.Current[name]
+		own := line
+		own.Tenant = cmp.Or(line.Tenant, release.Request.Tenant)
+		_, status, err := db.inService(own, time.Time{})
+		if err == nil && status == nil && own != line {
+			_, status, err = db.inService(line, time.Time{})
+		}
+		if err == nil && status == nil {
+			err = invalid("import %q: no release of %s is in service; release that first", name, line)
+		}
+		if err != nil {
+			return tfdeploy.Request{}, err
+		}
+		results[name] = &status.Result
+	}
+	return release.Imports.Resolve(release.Request, results)
+}
+
+// refuseCredentials finds the secrets that a release would put in the database.
+func refuseCredentials(release Release) error {
+	var found error
+	refuse := func(what, instead string) {
+		found = errors.Join(found, invalid("%s holds a credential, and the database may hold none; %s", what, instead))
+	}
+	if hasCredentials(release.Request.Artifact.Source) {
+		refuse("the artifact's source", "give the workers artifact credentials for its prefix")
+	}
+	for _, key := range slices.Sorted(maps.Keys(release.Request.Params.Backend)) {
+		if value := release.Request.Params.Backend[key]; value != "" && backend.IsCredential(key) || hasCredentials(value) {
+			refuse("backend."+key, "name a secret in the env.* parameter for the backend's environment variable")
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(release.Request.Params.PlainEnv)) {
+		if hasCredentials(release.Request.Params.PlainEnv[key]) {
+			refuse("plain_env."+key, "name a secret in env."+key)
+		}
+	}
+	if slices.ContainsFunc(release.Rollout.Health.Probes, func(p rollout.Probe) bool { return hasCredentials(withScheme(p.URL)) }) {
+		refuse("a health probe's url", "use an endpoint that needs none")
+	}
+	return found
+}
+
+func hasCredentials(address string) bool {
+	// A placeholder in the host or port would keep the URL from parsing.
+	address = braces.ReplaceAllString(address, "1")
+	// Over HTTP, a user without a password is a token.
+	if u, err := url.Parse(address); err == nil && strings.HasPrefix(u.Scheme, "http") && u.User != nil {
+		return true
+	}
+	return len(backend.CredentialsIn(address)) > 0
+}
+
+// withScheme completes a probe's URL that starts with a placeholder.
+func withScheme(template string) string {
+	if strings.HasPrefix(template, "{") {
+		return "http://" + template
+	}
+	return template
+}
