@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
+
+	"github.com/manent-deployer/tfdeploy/internal/redact"
 )
 
 // A Code names a kind of failure. Codes are stable, and later releases may add more.
@@ -173,5 +175,5 @@ func (m mistakes) err() error {
 	if len(m) > 1 {
 		message = fmt.Sprintf("%d mistakes:\n  %s", len(m), strings.Join(m, "\n  "))
 	}
-	return &Error{Code: CodeInvalidRequest, Phase: PhaseValidate, Message: message}
+	return &Error{Code: CodeInvalidRequest, Phase: PhaseValidate, Message: redact.Printable(message)}
 }

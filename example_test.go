@@ -1,0 +1,181 @@
+package tfdeploy_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/manent-deployer/tfdeploy"
+)
+
+func Example() {
+	deployer, err := tfdeploy.New(
+		tfdeploy.WithEngine(tfdeploy.Binary("tofu")),
+		tfdeploy.WithBackend(tfdeploy.LocalBackend("states")),
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := deployer.Deploy(context.Background(), tfdeploy.Request{
+		Application: "platform",
+		Environment: "staging",
+		Artifact:    tfdeploy.Artifact{Name: "dns", Version: "2.0.1", Source: "dns-2.0.1.tgz"},
+		Targets:     []tfdeploy.Target{{Host: "north"}, {Host: "south"}},
+		Params:      tfdeploy.Params{Vars: map[string]string{"region": "{host}"}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.Outputs["north.zone"])
+}
+
+var (
+	exampleDeployer, _ = tfdeploy.New()
+	exampleRequest     = tfdeploy.Request{
+		Application: "platform",
+		Environment: "staging",
+		Artifact:    tfdeploy.Artifact{Name: "dns", Version: "2.0.1", Source: "dns-2.0.1.tgz"},
+		Targets:     []tfdeploy.Target{{Host: "north"}, {Host: "south"}},
+	}
+)
+
+func ExampleDeployer_Plan() {
+	ctx, deployer, request := context.Background(), exampleDeployer, exampleRequest
+
+	plan, err := deployer.Plan(ctx, request)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer plan.Close()
+	fmt.Println(plan.Result().Targets[0].Resources)
+	result, err := deployer.Apply(ctx, plan)
+	fmt.Println(result.Outputs, tfdeploy.Retryable(err))
+}
+
+func ExampleDeployer_With() {
+	deployer, err := exampleDeployer.With(tfdeploy.WithEvents(func(event tfdeploy.Event) {
+		if event.Kind == tfdeploy.EventTarget {
+			fmt.Println(event.Target, event.Result.Status)
+		}
+	}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	request := exampleRequest
+	request.Params = tfdeploy.Params{Workspace: "{host}", SecretVars: map[string]string{"token": "api-token"}}
+	_, err = deployer.Deploy(context.Background(), request)
+	fmt.Println(tfdeploy.Errors(err)[0].Code)
+	// Output:
+	// north skipped
+	// south skipped
+	// secret_unavailable
+}
+
+func ExampleDeployer_Validate() {
+	request := exampleRequest
+	request.Params.PlainEnv = map[string]string{"TF_LOG": "trace"}
+	fmt.Println(exampleDeployer.Validate(request))
+	// Output:
+	// 2 mistakes:
+	//   "plain_env.TF_LOG" is reserved, because it would change how the engine runs
+	//   targets "north" and "south" would share one state; put {host} in the workspace, or in the backend's key or address
+}
+
+func ExampleParseParams() {
+	params, err := tfdeploy.ParseParams(map[string]string{"var.region": "{host}", "timeout": "20m", "max_destory": "1"})
+	fmt.Println(params.Vars, params.Timeout)
+	fmt.Println(err)
+	// Output:
+	// map[region:{host}] 20m0s
+	// unknown parameter "max_destory"; the nearest known one is "max_destroy"
+}
+
+func ExampleMergeParams() {
+	environment := map[string]string{"backend.bucket": "states"}
+	descriptor := map[string]string{"var.ttl": "300", "max_destroy": "99"}
+	flat, err := tfdeploy.MergeParams(environment, descriptor, nil)
+	fmt.Println(flat)
+	fmt.Println(err)
+	// Output:
+	// map[backend.bucket:states var.ttl:300]
+	// the deploy descriptor may not set "max_destroy", only ["var.*"]; set it in the environment's configuration
+}
+
+func ExampleRetryable() {
+	locked := &tfdeploy.Error{Code: tfdeploy.CodeStateLocked, Retryable: true}
+	refused := &tfdeploy.Error{Code: tfdeploy.CodeDestroyLimit}
+	fmt.Println(tfdeploy.Retryable(locked), tfdeploy.Retryable(errors.Join(locked, refused)))
+	// Output: true false
+}
+
+func ExampleErrors() {
+	_, err := exampleDeployer.Deploy(context.Background(), exampleRequest)
+	for _, e := range tfdeploy.Errors(err) {
+		fmt.Println(e.Code, e.Phase, e.Retryable)
+	}
+	// Output: invalid_request validate false
+}
+
+func ExampleCollect() {
+	fromWorker := func(host, id string) *tfdeploy.Result {
+		outputs := map[string]string{"id": id, "zone": "example.org"}
+		return &tfdeploy.Result{Targets: []tfdeploy.TargetResult{{Host: host, Status: tfdeploy.StatusApplied, Outputs: outputs}}}
+	}
+	result := tfdeploy.Collect(exampleRequest, fromWorker("north", "N1"), fromWorker("south", "S1"))
+	fmt.Println(result.Outputs)
+	// Output: map[north.id:N1 north.zone:example.org south.id:S1 south.zone:example.org zone:example.org]
+}
+
+func ExampleImports_Resolve() {
+	network := &tfdeploy.Result{Exports: map[string]tfdeploy.Exported{
+		"vms": {Format: tfdeploy.ExportTargets, Targets: []tfdeploy.ExportedTarget{{Host: "vm1"}}},
+		"vpc": {Format: tfdeploy.ExportString, Value: "vpc-7"},
+	}}
+	request, err := tfdeploy.Imports{
+		TargetsFrom: []tfdeploy.ImportRef{{Import: "network", Export: "vms"}},
+		ParamsFrom:  map[string]tfdeploy.ImportRef{"var.vpc": {Import: "network", Export: "vpc"}},
+	}.Resolve(tfdeploy.Request{}, map[string]*tfdeploy.Result{"network": network})
+	fmt.Println(request.Targets[0].Host, request.Params.Vars, err)
+	// Output: vm1 map[vpc:vpc-7] <nil>
+}
+
+func ExampleGuardFunc() {
+	noForgetting := tfdeploy.GuardFunc(func(_ context.Context, review tfdeploy.Review) error {
+		for _, change := range review.Summary.Resources {
+			if change.Action == tfdeploy.ActionForget {
+				return fmt.Errorf("%s would be left unmanaged", change.Address)
+			}
+		}
+		return nil
+	})
+	// Give it to tfdeploy.WithGuard. It can be tested without an engine:
+	summary := tfdeploy.TargetResult{Resources: []tfdeploy.ResourceChange{{Address: "aws_eip.nat", Action: tfdeploy.ActionForget}}}
+	fmt.Println(noForgetting.Check(context.Background(), tfdeploy.Review{Summary: summary}))
+	// Output: aws_eip.nat would be left unmanaged
+}
+
+func ExampleLocalBackend() {
+	dir, err := os.MkdirTemp("", "states")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	config, err := tfdeploy.LocalBackend(dir).Configure(context.Background(), tfdeploy.BackendQuery{
+		Tenant: "acme", Application: "platform", Environment: "staging", Artifact: "dns", Target: tfdeploy.Target{Host: "north"},
+	})
+	fmt.Println(config.Settings["path"][len(dir):], err)
+	// Output: /acme/platform/staging/dns/north/terraform.tfstate <nil>
+}
+
+func ExampleParseKey() {
+	key, err := tfdeploy.GenerateKey()
+	if err != nil {
+		log.Fatal(err)
+	}
+	stored := key.Reveal() // Keep this with your other secrets.
+	again, err := tfdeploy.ParseKey(stored)
+	fmt.Println(again.Reveal() == stored, err)
+	// Output: true <nil>
+}
