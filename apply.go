@@ -108,7 +108,7 @@ func (r *run) applyWithJournal(ctx context.Context) (*engine.Outcome, error) {
 	if len(outcome.Errors) == 0 {
 		blocked.Message += " nothing"
 	}
-	return nil, r.quote(blocked, outcome, "")
+	return nil, r.quote(blocked, outcome, r.lockAdvice(outcome))
 }
 
 func (r *run) journalRecord() recovery.Record {

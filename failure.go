@@ -22,13 +22,11 @@ func (r *run) failure(ctx context.Context, outcome *engine.Outcome) *Error {
 	consequence := "; nothing was applied"
 	if r.phase == PhaseApply && len(outcome.Started()) > 0 {
 		consequence = "; the state records what was done"
+	} else if r.phase == PhaseRecover {
+		consequence = "; the saved state is still kept, so run `recover` again when the cause is mended"
 	}
 	if outcome.Interrupts > 0 {
-		e := r.interrupted(ctx, consequence)
-		if outcome.Died() && r.phase != PhaseInit && r.phase != PhasePrepare {
-			e.Message += "\nthe engine did not exit in good order, and may have left the state locked"
-		}
-		return r.quote(e, outcome, "")
+		return r.quote(r.interrupted(ctx, consequence), outcome, r.lockAdvice(outcome))
 	}
 	if lock := outcome.HeldLock(); lock != nil && !outcome.CreationCollided() {
 		return r.locked(lock)
@@ -43,7 +41,15 @@ func (r *run) failure(ctx context.Context, outcome *engine.Outcome) *Error {
 	// An engine that fails without a word had no room to write one.
 	transient := outcome.Transient() || outcome.Died() || len(outcome.Errors) == 0
 	e.Retryable = e.Retryable || transient && e.Code != CodeStateUnsaved
-	return r.quote(e, outcome, r.machineAdvice(outcome))
+	return r.quote(e, outcome, strings.TrimSpace(r.machineAdvice(outcome)+"\n"+r.lockAdvice(outcome)))
+}
+
+// lockAdvice owns up to a lock that the engine may have left.
+func (r *run) lockAdvice(outcome *engine.Outcome) string {
+	if !outcome.MayHoldLock() || r.phase == PhaseInit || r.phase == PhasePrepare || r.call.purpose == toWatch {
+		return ""
+	}
+	return "the state may have been left locked; if so, the next call gives the ID for `unlock`"
 }
 
 // interrupted says why the engine was stopped.

@@ -194,16 +194,15 @@ func (r *run) selectWorkspace(ctx context.Context, create bool) (exists bool, er
 }
 
 func (r *run) listWorkspaces(ctx context.Context) ([]string, error) {
-	outcome, err := r.execute(ctx, engine.Command{Args: []string{"workspace", "list", "-no-color"}})
+	text, err := r.ask(ctx, "workspace", "list", "-no-color")
 	if err != nil {
 		return nil, err
 	}
-	text, err := os.ReadFile(outcome.Stdout)
 	names := []string{}
 	for line := range strings.Lines(string(text)) {
 		names = append(names, strings.Trim(line, "* \n"))
 	}
-	return names, err
+	return names, nil
 }
 
 func (r *run) createWorkspace(ctx context.Context) error {

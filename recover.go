@@ -62,7 +62,7 @@ func (r *run) recover(ctx context.Context, options RecoverOptions) (*Recovery, e
 			"recover where the apply failed, with the same backend settings", r.call.recoveryDir)
 	case options.Discard:
 		r.enter(ctx, PhaseRecover)
-		shelf, err := entry.Shelf()
+		shelf, err := entry.Shelf(nil)
 		if err != nil {
 			return nil, err
 		}
@@ -89,17 +89,11 @@ func (r *run) push(ctx context.Context, entry *recovery.Entry) (shelf string, er
 		return "", err
 	}
 	r.enter(ctx, PhaseRecover)
-	path := entry.StatePath()
-	unsaved, err := state.ReadFile(path)
-	if errors.Is(err, state.ErrEncrypted) {
-		reader := r.helper("decrypt")
-		defer reader.cleanUp()
-		unsaved, path, err = reader.decrypt(ctx, path)
-	}
+	unsaved, path, err := r.readUnsaved(ctx, entry.StatePath())
 	if err != nil {
 		return "", err
 	}
-	current, pulled, err := r.pullState(ctx)
+	current, replaced, err := r.pullState(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -107,25 +101,38 @@ func (r *run) push(ctx context.Context, entry *recovery.Entry) (shelf string, er
 		return "", newError(CodeStateUnsaved, "the backend's state has changed since the failed apply, and pushing would erase that change; nothing was written\n"+
 			"compare it with %s, import what it lacks, and then run `recover` with discard", entry.StatePath())
 	}
-	replaced, err := os.ReadFile(pulled)
-	if err == nil {
-		shelf, err = entry.Shelf()
-	}
-	if err == nil && len(replaced) > 0 {
-		err = tree.WriteFile(filepath.Join(shelf, "replaced.tfstate"), replaced)
-	}
-	if err != nil {
+	if shelf, err = entry.Shelf(replaced); err != nil {
 		return "", err
 	}
-	args := append([]string{"state", "push", "-no-color"}, r.lockArgs()...)
-	if _, err = r.execute(ctx, engine.Command{Args: append(args, path), Grace: r.call.grace}); err != nil {
+	// No waiting for the lock, and no retry: whoever writes meanwhile would be overwritten.
+	outcome, err := r.attempt(ctx, engine.Command{Args: []string{"state", "push", "-no-color", "-lock-timeout=0s", path}, Grace: r.call.grace})
+	if err == nil && outcome.ExitCode != 0 {
+		err = r.failure(ctx, outcome)
+	}
+	if err != nil {
 		return "", errors.Join(err, tree.Remove(shelf))
 	}
 	return shelf, nil
 }
 
-// decrypt has OpenTofu read an encrypted state file, since its push takes only plain ones.
-func (r *run) decrypt(ctx context.Context, path string) (*state.State, string, error) {
+// readUnsaved reads a saved state, and returns the path of its plain form, which is all that push takes.
+func (r *run) readUnsaved(ctx context.Context, path string) (*state.State, string, error) {
+	unsaved, err := state.ReadFile(path)
+	if !errors.Is(err, state.ErrEncrypted) {
+		return unsaved, path, err
+	}
+	reader := r.helper("decrypt")
+	defer reader.cleanUp()
+	unsaved, plain, err := reader.decrypt(ctx, path)
+	if err != nil {
+		return nil, "", err
+	}
+	path = r.box().path(recovery.StateFile)
+	return unsaved, path, os.WriteFile(path, plain, 0o600)
+}
+
+// decrypt has OpenTofu read an encrypted state file.
+func (r *run) decrypt(ctx context.Context, path string) (*state.State, []byte, error) {
 	encrypted, err := os.ReadFile(path)
 	if err == nil {
 		err = r.checkOut()
@@ -140,7 +147,7 @@ func (r *run) decrypt(ctx context.Context, path string) (*state.State, string, e
 		err = os.WriteFile(r.box().path(dataDir, scratchState), encrypted, 0o600)
 	}
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	return r.pullState(ctx)
 }

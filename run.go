@@ -1,6 +1,7 @@
 package tfdeploy
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -180,12 +181,21 @@ func (r *run) lockArgs() []string {
 	return []string{"-lock-timeout=" + r.params.lockTimeout().String()}
 }
 
-// pullState reads the backend's state, and returns the path of a copy that lasts until the next command.
-func (r *run) pullState(ctx context.Context) (*state.State, string, error) {
-	outcome, err := r.execute(ctx, engine.Command{Args: []string{"state", "pull"}})
+// pullState reads the backend's state, and also returns it as the engine printed it.
+func (r *run) pullState(ctx context.Context) (*state.State, []byte, error) {
+	text, err := r.ask(ctx, "state", "pull")
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
-	current, err := state.ReadFile(outcome.Stdout)
-	return current, outcome.Stdout, err
+	current, err := state.Read(bytes.NewReader(text))
+	return current, text, err
+}
+
+// ask runs a command that only reads, and returns what it printed.
+func (r *run) ask(ctx context.Context, args ...string) ([]byte, error) {
+	outcome, err := r.execute(ctx, engine.Command{Args: args})
+	if err != nil {
+		return nil, err
+	}
+	return outcome.Printed()
 }

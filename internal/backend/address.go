@@ -1,9 +1,9 @@
 package backend
 
 import (
+	"maps"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -18,30 +18,39 @@ var (
 // withoutCredentials reduces a URL or a connection string to what it points at.
 func withoutCredentials(address string) string {
 	u, err := url.Parse(address)
-	if err != nil || !strings.Contains(address, "://") {
-		if !isKeywordString.MatchString(address) {
-			return address
-		}
-		place := url.Values{}
-		for _, pair := range keyword.FindAllStringSubmatch(address, -1) {
-			if slices.Contains(postgresPlaces, pair[1]) {
-				place.Set(pair[1], strings.Trim(pair[2], "'"))
-			}
-		}
-		return place.Encode()
+	switch isURL := err == nil && strings.Contains(address, "://"); {
+	case isURL && strings.HasPrefix(u.Scheme, "postgres"):
+		settings := url.Values{"host": {u.Hostname()}, "port": {u.Port()}, "dbname": {strings.TrimPrefix(u.Path, "/")}}
+		maps.Copy(settings, u.Query())
+		return postgresPlace(settings)
+	case isURL:
+		query := u.Query()
+		maps.DeleteFunc(query, func(name string, _ []string) bool { return credentialQuery.MatchString(name) })
+		u.User, u.RawQuery, u.Host = nil, query.Encode(), strings.ToLower(u.Host)
+		return u.String()
+	case isKeywordString.MatchString(address):
+		return postgresPlace(keywords(address))
 	}
-	postgres := strings.HasPrefix(u.Scheme, "postgres")
-	query := u.Query()
-	for name := range query {
-		if credentialQuery.MatchString(name) || postgres && !slices.Contains(postgresPlaces, name) {
-			query.Del(name)
+	return address
+}
+
+// postgresPlace is the same for both spellings of a connection string.
+func postgresPlace(settings url.Values) string {
+	place := url.Values{}
+	for _, name := range postgresPlaces {
+		if value := settings.Get(name); value != "" && (name != "port" || value != "5432") {
+			place.Set(name, value)
 		}
 	}
-	if postgres {
-		u.Scheme, u.Host = "postgres", strings.TrimSuffix(u.Host, ":5432")
+	return place.Encode()
+}
+
+func keywords(address string) url.Values {
+	settings := url.Values{}
+	for _, pair := range keyword.FindAllStringSubmatch(address, -1) {
+		settings.Set(pair[1], strings.Trim(pair[2], "'"))
 	}
-	u.User, u.RawQuery, u.Host = nil, query.Encode(), strings.ToLower(u.Host)
-	return u.String()
+	return settings
 }
 
 // CredentialsIn returns the secret parts of a URL or a connection string.
@@ -57,11 +66,7 @@ func CredentialsIn(address string) []string {
 			}
 		}
 	} else if isKeywordString.MatchString(address) {
-		for _, pair := range keyword.FindAllStringSubmatch(address, -1) {
-			if pair[1] == "password" {
-				secrets = append(secrets, strings.Trim(pair[2], "'"))
-			}
-		}
+		secrets = keywords(address)["password"]
 	}
 	return secrets
 }

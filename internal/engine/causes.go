@@ -18,7 +18,11 @@ var (
 		`the database system is (starting up|shutting down)`, `no space left on device`, `text file busy`,
 		// First uses of one PostgreSQL database collide on its schema and its creation lock.
 		`duplicate key value violates unique constraint`, `tuple concurrently updated`, `pq: \w+ "[^"]+" already exists`,
-		`already locked for workspace creation`)
+		`already locked for workspace creation`,
+		// A provider was killed, as for want of memory.
+		`Plugin did not respond`, `GRPCProvider\S+ request was cancell?ed`)
+	// lasting overrules transient: clients give up on these in the same words, and a provider that panics will again.
+	lasting = phrases(`x509:`, `unsupported protocol scheme`, `(status ?code|response code|HTTP):? 40[13]\b`, `Stack trace from the`)
 	// authored matches diagnostics whose detail the module's author wrote.
 	authored        = phrases(`condition failed`, `Invalid value for variable`, `assertion failed`)
 	locked          = phrases(`Lock Info:`, `already locked`)
@@ -29,7 +33,9 @@ var (
 	unsaved         = phrases(`Failed to save state`, `Failed to persist state`)
 	checksum        = phrases(`(doesn't|does not) match any of the checksums`, `(doesn't|does not) match the checksums?`)
 	inconsistent    = phrases(`Inconsistent dependency lock file`)
-	providerSilent  = phrases(`Plugin did not respond.*ApplyResourceChange`)
+	providerSilent  = phrases(`^(Plugin did not respond|Request cancell?ed|Plugin error).*ApplyResourceChange`)
+	earlySave       = phrases(`Error saving current state`)
+	notUnlocked     = phrases(`Error releasing the state lock`, `Error unlocking`)
 	providerNoStart = phrases(`Unrecognized remote plugin message`, `failed to instantiate provider`, `permission denied`)
 	exists          = phrases(`Workspace "[^"]+" already exists`)
 	creationLock    = phrases(`already locked for workspace creation`)
@@ -57,7 +63,8 @@ func (s *Stream) says(phrase *regexp.Regexp) bool {
 
 // Transient reports whether the failure may go away by itself.
 func (s *Stream) Transient() bool {
-	return s.says(transient) && !slices.ContainsFunc(s.Errors, func(d Diagnostic) bool { return authored.MatchString(d.Summary) })
+	return s.says(transient) && !s.says(lasting) &&
+		!slices.ContainsFunc(s.Errors, func(d Diagnostic) bool { return authored.MatchString(d.Summary) })
 }
 
 // Stale reports whether a saved plan was refused because its state has moved on.
@@ -116,6 +123,12 @@ func (s *Stream) HeldLock() *Lock {
 	return lock
 }
 
+// MayHoldLock reports whether a command that locks the state may have left it locked.
+func (o *Outcome) MayHoldLock() bool {
+	// Without a word from the engine nothing is certain, and the second interrupt does not wait for the backend.
+	return o.Died() || o.says(notUnlocked) || o.Interrupts > 1 || o.ExitCode == 1 && len(o.Errors) == 0
+}
+
 // Started lists the objects that an apply began to work on.
 func (s *Stream) Started() []string {
 	return s.addresses(func(h Hook) bool { return h.Type == HookStart && h.Action != "read" })
@@ -148,10 +161,10 @@ func (s *Stream) addresses(keep func(Hook) bool) []string {
 }
 
 // Concluded reports whether an apply got past saving its state, or failing to.
-// The engines hold their summary and their errors back until then. A crash
-// prints to standard error, which has no place in the stream.
+// The engines hold their summary and their errors back until then, except about
+// the save that an interrupt sets off. A crash prints to standard error.
 func (s *Stream) Concluded() bool {
-	return s.Summary != nil || slices.ContainsFunc(s.Errors, func(d Diagnostic) bool { return !d.Unstructured })
+	return s.Summary != nil || slices.ContainsFunc(s.Errors, func(d Diagnostic) bool { return !d.Unstructured && !d.says(earlySave) })
 }
 
 // Sound reports whether the stream has no error, and the engine did not crash.

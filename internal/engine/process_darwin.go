@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -9,14 +8,13 @@ import (
 
 func signalOnParentDeath(*syscall.SysProcAttr, syscall.Signal) bool { return false }
 
-// startTime tells a process from a later one with the same ID. It is empty for one that has exited.
-func startTime(pid int) string {
-	const zombie = 5
-	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
-	if err != nil || info.Proc.P_stat == zombie {
-		return ""
+func processIDs() []int {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	var pids []int
+	for _, info := range all {
+		pids = append(pids, int(info.Proc.P_pid))
 	}
-	return strconv.FormatInt(info.Proc.P_starttime.Nano(), 10)
+	return pids
 }
 
 // BootID changes when the machine restarts.

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -12,16 +12,15 @@ func signalOnParentDeath(attr *syscall.SysProcAttr, signal syscall.Signal) bool 
 	return true
 }
 
-// startTime tells a process from a later one with the same ID. It is empty for one that has exited.
-func startTime(pid int) string {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The program's name, in parentheses, may hold anything.
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	const state, started = 0, 19
-	if len(fields) <= started || fields[state] == "Z" || fields[state] == "X" {
-		return ""
+func processIDs() []int {
+	entries, _ := os.ReadDir("/proc")
+	var pids []int
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
 	}
-	return fields[started]
+	return pids
 }
 
 // BootID changes when the machine restarts.

@@ -17,7 +17,5 @@ func start(Command, *os.File, *os.File) (*process, error) { return nil, ErrUnsup
 func (*process) interrupt() {}
 func (*process) kill()      {}
 
-func startTime(int) string { return "" }
-
 // BootID changes when the machine restarts.
 func BootID() string { return "" }

@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Supported says whether engines can run on this operating system.
@@ -42,6 +44,9 @@ type process struct {
 }
 
 func start(command Command, stdout, stderr *os.File) (*process, error) {
+	if err := unix.Flock(int(stdout.Fd()), unix.LOCK_EX); err != nil { // See Running.
+		return nil, fmt.Errorf("locking %s: %w", stdout.Name(), err)
+	}
 	p := &process{signal: syscall.SIGINT, watchdog: io.Discard, exited: make(chan struct{})}
 	if signal.Ignored(p.signal) {
 		p.signal = syscall.SIGTERM // The engine would inherit the deafness, and treats the two alike.
@@ -68,11 +73,12 @@ func start(command Command, stdout, stderr *os.File) (*process, error) {
 		}
 		p.Process = cmd.Process
 		_, _ = fmt.Fprintln(p.watchdog, p.Pid)
-		recordProcess(command.LogDir, p.Pid)
 		started <- nil
 		_ = cmd.Wait() // The state says all.
 		p.state = cmd.ProcessState
 		p.kill() // Provisioners' children outlive the engine, and hold its credentials.
+		// A program that the host is just starting has a copy of the file too.
+		_ = unix.Flock(int(stdout.Fd()), unix.LOCK_UN)
 	}()
 	return p, <-started
 }
@@ -102,4 +108,14 @@ func (p *process) interrupt() {
 	_ = p.Signal(p.signal)
 }
 
-func (p *process) kill() { _ = syscall.Kill(-p.Pid, syscall.SIGKILL) }
+// kill ends the engine's session, in which programs such as timeout make groups of their own.
+func (p *process) kill() {
+	_ = unix.Kill(-p.Pid, unix.SIGKILL)
+	for _, pid := range processIDs() {
+		if session, _ := unix.Getsid(pid); session != p.Pid {
+			continue
+		} else if group, err := unix.Getpgid(pid); err == nil {
+			_ = unix.Kill(-group, unix.SIGKILL)
+		}
+	}
+}

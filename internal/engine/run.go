@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	stdoutFile = "stdout"
-	stderrFile = "stderr"
-
 	followInterval = 50 * time.Millisecond
 	// After a second interrupt the engine gives itself five seconds to exit.
 	exitPatience = 10 * time.Second
@@ -33,7 +30,7 @@ type Command struct {
 	Args    []string
 	Dir     string
 	Env     []string
-	// LogDir receives the output, and what [Running] needs.
+	// LogDir receives the output, by which [Running] knows the engine.
 	LogDir string
 	// Grace is the time between the two interrupts. It is zero for a command
 	// that holds no lock and writes no state.
@@ -58,8 +55,10 @@ type Outcome struct {
 }
 
 // Died reports whether the engine was killed or crashed, as opposed to failing.
-// Two is no orderly exit code, except for a plan.
-func (o *Outcome) Died() bool { return o.ExitCode != 0 && o.ExitCode != 1 }
+// Two is the exit code of a crash, and of a plan that has changes.
+func (o *Outcome) Died() bool {
+	return o.ExitCode != 0 && o.ExitCode != 1 && (o.ExitCode != 2 || o.Summary == nil || o.says(crash))
+}
 
 // Run runs the command to its end. When ctx is done it interrupts the engine,
 // waits, interrupts it again, and only then kills it. An error means that the
@@ -70,12 +69,12 @@ func Run(ctx context.Context, cmd Command) (*Outcome, error) {
 	}
 	// Output goes to files: with a pipe, the host's death would kill the engine by
 	// SIGPIPE before it had saved the state.
-	stdout, err := create(filepath.Join(cmd.LogDir, stdoutFile))
+	stdout, err := createLog(filepath.Join(cmd.LogDir, stdoutFile))
 	if err != nil {
 		return nil, err
 	}
 	defer stdout.Close()
-	stderr, err := create(filepath.Join(cmd.LogDir, stderrFile))
+	stderr, err := createLog(filepath.Join(cmd.LogDir, stderrFile))
 	if err != nil {
 		return nil, err
 	}
@@ -126,32 +125,4 @@ func stopWhenDone(ctx context.Context, proc *process, grace time.Duration) int {
 	proc.kill()
 	<-proc.exited
 	return len(waits)
-}
-
-func create(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
-}
-
-// Replay reads the output that a command left in logDir.
-func Replay(logDir string) (*Stream, error) {
-	stream := new(Stream)
-	log, err := os.Open(filepath.Join(logDir, stdoutFile))
-	if errors.Is(err, os.ErrNotExist) {
-		return stream, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	exited := make(chan struct{})
-	close(exited)
-	stream.follow(log, exited, nil)
-	stream.readStderr(logDir)
-	return stream, nil
-}
-
-// RemoveLogs deletes what a command left in logDir.
-func RemoveLogs(logDir string) {
-	for _, name := range []string{stdoutFile, stderrFile, processFile} {
-		_ = os.Remove(filepath.Join(logDir, name))
-	}
 }

@@ -129,13 +129,18 @@ func (e *Entry) Clear() error {
 	return tree.Remove(e.Dir)
 }
 
-// Shelf makes a directory for the copies that a recovery keeps.
-func (e *Entry) Shelf() (string, error) {
+// Shelf makes a directory for the copies that a recovery keeps, with the state
+// that it is about to replace, if there is one.
+func (e *Entry) Shelf(replaced []byte) (string, error) {
 	kept := filepath.Join(filepath.Dir(e.Dir), "kept")
 	if err := os.MkdirAll(kept, 0o700); err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(kept, fmt.Sprintf("%s-%s-", time.Now().UTC().Format("20060102T150405Z"), filepath.Base(e.Dir)))
+	shelf, err := os.MkdirTemp(kept, fmt.Sprintf("%s-%s-", time.Now().UTC().Format("20060102T150405Z"), filepath.Base(e.Dir)))
+	if err == nil && len(replaced) > 0 {
+		err = tree.WriteFile(filepath.Join(shelf, "replaced.tfstate"), replaced)
+	}
+	return shelf, err
 }
 
 // Retire moves the entry onto a shelf, which unblocks its state and deletes nothing.

@@ -73,26 +73,26 @@ func (r *Record) Unmoved(current, unsaved *state.State) bool {
 func readRecord(dir string) (*Record, error) {
 	path := filepath.Join(dir, recordFile)
 	data, err := os.ReadFile(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return orphanedState(dir), nil
-	} else if err != nil {
+	switch missing := errors.Is(err, os.ErrNotExist); {
+	case missing && holdsState(dir): // Someone has deleted its record.
+		return &Record{Version: formatVersion, Unsaved: true}, nil
+	case missing:
+		return nil, nil
+	case err != nil:
 		return nil, err
 	}
 	record := new(Record)
 	if json.Unmarshal(data, record) != nil || record.Version < 1 {
-		return &Record{Version: formatVersion, Unknown: "its record is damaged"}, nil
+		return &Record{Version: formatVersion, Unsaved: holdsState(dir), Unknown: "the record of an apply is damaged"}, nil
 	} else if record.Version > formatVersion {
 		return nil, fmt.Errorf("%s has format version %d, which needs a later release of tfdeploy", path, record.Version)
 	}
 	return record, nil
 }
 
-// orphanedState keeps a state file safe whose record someone has deleted.
-func orphanedState(dir string) *Record {
-	if _, err := os.Lstat(filepath.Join(dir, StateFile)); err != nil {
-		return nil
-	}
-	return &Record{Version: formatVersion, Unsaved: true}
+func holdsState(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, StateFile))
+	return err == nil
 }
 
 func (r *Record) write(dir string) error {

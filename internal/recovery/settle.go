@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/state"
@@ -79,16 +80,17 @@ func (e *Entry) settle(stream *engine.Stream, doubt string, started []string) (e
 
 // rescue stores the state that the engine could not save, if there is one.
 func (e *Entry) rescue(dump []byte) (found bool, err error) {
+	// The engine dumps a state only if it could not write the file, so whatever has that name is not it.
+	if state.IsWhole(dump) {
+		return true, tree.WriteFile(e.StatePath(), dump)
+	}
 	for _, path := range []string{filepath.Join(e.Record.ModuleDir, StateFile), e.StatePath()} {
 		data, err := os.ReadFile(path)
-		if err != nil && !errors.Is(err, os.ErrNotExist) {
-			return false, err
-		} else if state.IsWhole(data) { // On a full disk it is cut short, and the dump is whole.
+		if state.IsWhole(data) {
 			return true, tree.WriteFile(e.StatePath(), data)
+		} else if err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, syscall.EISDIR) {
+			return false, err
 		}
 	}
-	if !state.IsWhole(dump) {
-		return false, nil
-	}
-	return true, tree.WriteFile(e.StatePath(), dump)
+	return false, nil
 }

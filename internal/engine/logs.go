@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	stdoutFile = "stdout"
+	stderrFile = "stderr"
+)
+
+// createLog makes a new file, since whatever the last command left running may still have the old one open.
+func createLog(path string) (*os.File, error) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
+}
+
+// Running reports whether the engine that logs to logDir is alive. Any process
+// may ask, which is how a host finds the engine of one that was killed.
+//
+// An engine inherits a lock with its standard output. Unlike a process ID, that is
+// there from its first instant, and means the same in every container.
+func Running(logDir string) bool {
+	output := flock.New(filepath.Join(logDir, stdoutFile), flock.SetFlag(os.O_RDONLY))
+	defer output.Close()
+	free, err := output.TryRLock()
+	return !free && !errors.Is(err, os.ErrNotExist)
+}
+
+// Replay reads the output that a command left in logDir.
+func Replay(logDir string) (*Stream, error) {
+	stream := new(Stream)
+	log, err := os.Open(filepath.Join(logDir, stdoutFile))
+	if errors.Is(err, os.ErrNotExist) {
+		return stream, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	exited := make(chan struct{})
+	close(exited)
+	stream.follow(log, exited, nil)
+	stream.readStderr(logDir)
+	return stream, nil
+}
+
+// RemoveLogs deletes what a command left in logDir.
+func RemoveLogs(logDir string) {
+	for _, name := range []string{stdoutFile, stderrFile} {
+		_ = os.Remove(filepath.Join(logDir, name))
+	}
+}
+
+// Printed returns the standard output of a command that has no stream. The
+// engines do not notice that a full disk has swallowed it, so that is tried here.
+func (o *Outcome) Printed() ([]byte, error) {
+	text, err := os.ReadFile(o.Stdout)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(o.Stdout, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.WriteString("\n")
+	return text, errors.Join(err, file.Truncate(int64(len(text))), file.Close())
+}
