@@ -70,7 +70,7 @@ func (s *cachingSite) samePlan() *tfjson.Plan {
 			return err
 		}))
 		result = s.outcome(s.deployer(append(options, capture)...).DryRun(s.t.Context(), s.request())).ok().Result
-		// The engines list these in no fixed order.
+		// Those of one resource come in no fixed order.
 		slices.SortFunc(plan.RelevantAttributes, func(a, b tfjson.ResourceAttribute) int { return strings.Compare(indented(s.t, a), indented(s.t, b)) })
 		plan.Timestamp = ""
 		return plan, result
