@@ -1,0 +1,193 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mattn/go-runewidth"
+	"golang.org/x/term"
+
+	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/redact"
+	"github.com/manent-deployer/tfdeploy/rollout"
+)
+
+// A console is standard error. On a terminal it keeps a live board below its
+// notes, and elsewhere it writes a line for each event. It is safe for concurrent use.
+type console struct {
+	out io.Writer
+	// terminal gives the terminal's size, and is nil if out is none.
+	terminal     func() (columns, rows int)
+	live, colour bool
+
+	mu           sync.Mutex
+	board        *board // nil while none is shown
+	drawn        int    // how many of its lines are on the screen
+	lastDownload time.Time
+}
+
+// A style is the parameter of an ANSI escape.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+	cyan   style = "36"
+)
+
+func newConsole(out *os.File) *console {
+	c := &console{out: out}
+	if isTerminal(out) {
+		c.terminal = func() (int, int) {
+			if columns, rows, err := term.GetSize(int(out.Fd())); err == nil && columns > 0 && rows > 0 {
+				return columns, rows
+			}
+			return 80, 24
+		}
+		c.live = os.Getenv("TERM") != "dumb"
+		c.colour = c.live && os.Getenv("NO_COLOR") == ""
+	}
+	return c
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func (c *console) paint(s style, text string) string {
+	if !c.colour || s == plain {
+		return text
+	}
+	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+}
+
+// note writes one line that stays.
+func (c *console) note(s style, format string, args ...any) {
+	c.write(c.paint(s, oneLine(fmt.Sprintf(format, args...))) + "\n")
+}
+
+// labeled writes a message of any number of lines, indented below its label.
+func (c *console) labeled(s style, label, message string) {
+	width := math.MaxInt
+	if c.terminal != nil {
+		width, _ = c.terminal()
+	}
+	var text strings.Builder
+	for _, line := range wrap(oneLine(label), width) {
+		text.WriteString(c.paint(s, line) + "\n")
+	}
+	for line := range strings.SplitSeq(redact.Printable(message), "\n") {
+		text.WriteString(strings.Join(wrap("  "+line, width), "\n") + "\n")
+	}
+	c.write(text.String())
+}
+
+// write puts text above the board, and draws the board anew.
+func (c *console) write(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.drawn > 0 {
+		text, c.drawn = fmt.Sprintf("\r\x1b[%dA\x1b[J", c.drawn)+text, 0
+	}
+	if c.board != nil {
+		columns, rows := c.terminal()
+		for _, line := range c.board.lines(columns-1, rows-1, time.Now(), c.paint) {
+			text, c.drawn = text+line+"\n", c.drawn+1
+		}
+	}
+	if text != "" {
+		_, _ = io.WriteString(c.out, text) // A deploy goes on without its audience.
+	}
+}
+
+// showProgress returns a handler for the events of a call on these targets.
+func (c *console) showProgress(targets []tfdeploy.Target) func(tfdeploy.Event) {
+	if !c.live {
+		return c.logEvent
+	}
+	b := newBoard(targets)
+	start := sync.OnceFunc(func() {
+		c.swapBoard(b)
+		go func() {
+			for range time.Tick(200 * time.Millisecond) { // until the process ends
+				c.write("")
+			}
+		}()
+	})
+	return func(e tfdeploy.Event) {
+		c.mu.Lock()
+		b.update(e, time.Now())
+		c.mu.Unlock()
+		start()
+	}
+}
+
+func (c *console) endProgress() { c.swapBoard(nil) }
+
+// swapBoard shows another board, or none, and returns the one before.
+func (c *console) swapBoard(b *board) *board {
+	c.mu.Lock()
+	b, c.board = c.board, b
+	c.mu.Unlock()
+	c.write("")
+	return b
+}
+
+// logEvent writes an event as a line.
+func (c *console) logEvent(e tfdeploy.Event) {
+	if e.Kind == tfdeploy.EventDownload {
+		c.mu.Lock()
+		due := e.Bytes == e.TotalBytes || time.Since(c.lastDownload) >= 5*time.Second
+		if due {
+			c.lastDownload = time.Now()
+		}
+		c.mu.Unlock()
+		if !due {
+			return
+		}
+	}
+	if text := describe(e); text != "" {
+		c.note(plain, "%s", strings.TrimPrefix(e.Target+": "+text, ": "))
+	}
+}
+
+func (c *console) rolloutEvent(e rollout.Event) {
+	switch {
+	case e.Kind == rollout.EventStage:
+		c.note(bold, "stage %d of %d: %s, %s", e.Stage.Number, e.Stages, e.Stage.Label, count(len(e.Stage.Hosts()), "target"))
+	case e.Kind == rollout.EventBake:
+		c.note(plain, "stage %d bakes for %s, until %s", e.Stage.Number, e.Stage.Bake, e.Until.Format("15:04:05 MST"))
+	case e.Kind == rollout.EventReading && e.Problem != "":
+		c.labeled(yellow, fmt.Sprintf("stage %d is unhealthy:", e.Stage.Number), e.Problem)
+	}
+}
+
+// wrap breaks a line at spaces, and indents what follows like its start. A longer word stays whole.
+func wrap(line string, width int) []string {
+	text := strings.TrimLeft(line, " ")
+	indent := line[:len(line)-len(text)]
+	var lines []string
+	var words []string
+	used := len(indent)
+	for word := range strings.SplitSeq(text, " ") {
+		if len(words) > 0 && used+runewidth.StringWidth(word) > width {
+			lines, words, used = append(lines, indent+strings.Join(words, " ")), nil, len(indent)
+		}
+		words, used = append(words, word), used+runewidth.StringWidth(word)+1
+	}
+	return append(lines, indent+strings.Join(words, " "))
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

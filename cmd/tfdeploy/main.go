@@ -1,0 +1,125 @@
+// Command tfdeploy releases infrastructure with OpenTofu or Terraform, from a
+// pipeline or a terminal. Run "tfdeploy help", or see docs/cli.md.
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	c := &cli{stdin: os.Stdin, stdout: os.Stdout, console: newConsole(os.Stderr)}
+	os.Exit(c.execute(c.cancelOnSignal(), os.Args[1:]))
+}
+
+// A cli is one run of the program.
+type cli struct {
+	stdin   *os.File
+	stdout  io.Writer
+	console *console
+
+	json, markdown bool
+	// status is the exit status, once a report has been printed.
+	status *int
+}
+
+// execute runs a command line and returns the exit status.
+func (c *cli) execute(ctx context.Context, args []string) int {
+	root := c.rootCommand()
+	root.SetArgs(args)
+	root.SetOut(c.stdout)
+	if cmd, err := root.ExecuteContextC(ctx); err != nil {
+		// Parsing stops at the first bad flag, which may come before --json.
+		c.json, c.markdown = asksForJSON(args), false
+		c.print(&report{}, invalid("%s\nsee %s --help", strings.TrimSpace(err.Error()), cmd.CommandPath()))
+	}
+	if c.status == nil {
+		return exitOK
+	}
+	return *c.status
+}
+
+func asksForJSON(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool {
+		value, ok := strings.CutPrefix(arg, "--json=")
+		on, _ := strconv.ParseBool(value)
+		return arg == "--json" || ok && on
+	})
+}
+
+// cancelOnSignal returns a context that the first signal cancels. No signal
+// ends the process, because the engine must be seen to save its state.
+func (c *cli) cancelOnSignal() context.Context {
+	// Caught and not ignored, which the engine would inherit.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		first := <-signals
+		cancel()
+		c.console.note(yellow, "%s: stopping; waiting for any running engine to save its state", first)
+		for again := range signals {
+			c.console.note(yellow, "%s: still waiting, because killing the engine could lose state", again)
+		}
+	}()
+	return ctx
+}
+
+func (c *cli) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tfdeploy",
+		Short: "Release infrastructure with OpenTofu or Terraform",
+		Long: `tfdeploy releases a packed root module to many states with OpenTofu or
+Terraform. It plans and guards every target before it applies any.
+
+Exit status: 0 success; 1 failed, do not retry; 2 drift found a target that is
+not in sync; 75 failed, and a retry is safe.`,
+		Example: `  tfdeploy pack ./dns -o dns-2.0.1.tgz
+  tfdeploy plan -d deploy.yml -e env.yml
+  tfdeploy deploy -d deploy.yml -e env.yml --json > report.json`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if c.json {
+				return invalid("no command was given")
+			}
+			return cmd.Help()
+		},
+	}
+	root.SetVersionTemplate("tfdeploy {{.Version}}\n")
+	root.PersistentFlags().BoolVar(&c.json, "json", false, "print one JSON report on standard output")
+	addGroup(root, "Release:", c.validateCommand(), c.planCommand(), c.deployCommand(), c.driftCommand(), c.packCommand())
+	addGroup(root, "Approved plans:", c.keygenCommand(), c.showCommand(), c.applyCommand())
+	addGroup(root, "Repair:", c.recoverCommand(), c.unlockCommand())
+	root.AddCommand(c.versionCommand())
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+// require marks flags that a command has defined as required.
+func require(cmd *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		cobra.CheckErr(cmd.MarkFlagRequired(flag))
+	}
+}

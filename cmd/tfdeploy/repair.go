@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/manent-deployer/tfdeploy"
+)
+
+func (c *cli) recoverCommand() *cobra.Command {
+	var host string
+	var options tfdeploy.RecoverOptions
+	cmd := c.releasing(&cobra.Command{
+		Use:   "recover",
+		Short: "Push or discard a state that could not be saved",
+		Long: `After state_unsaved, push the rescued state to the backend. After
+state_unknown, look for the objects that the error lists, import or delete
+them, and then run this with --discard. Either lets the target deploy again.
+Run it on the machine where the deploy failed.`,
+		Example: `  tfdeploy recover --target north -d deploy.yml -e env.yml
+  tfdeploy recover --target north --discard -d deploy.yml -e env.yml`,
+	}, func(ctx context.Context, r *release, out *report) error {
+		out.Targets = nil
+		recovery, err := r.deployer.Recover(ctx, r.request, host, options)
+		if err != nil {
+			return err
+		}
+		out.Recovery = recovery
+		switch {
+		case recovery.Pushed:
+			out.printf("%s: the rescued state was pushed, and it can be deployed again.", host)
+		case recovery.Discarded:
+			out.printf("%s: the record was discarded, and it can be deployed again.", host)
+		default:
+			out.printf("%s: it can be deployed again.", host)
+		}
+		if recovery.Kept != "" {
+			out.printf("Copies, which may hold secrets, are kept in %s", recovery.Kept)
+		}
+		return nil
+	})
+	targetFlag(cmd, &host)
+	cmd.Flags().BoolVar(&options.Discard, "discard", false, "set the record aside, and push nothing")
+	return cmd
+}
+
+func (c *cli) unlockCommand() *cobra.Command {
+	var host, id string
+	cmd := c.releasing(&cobra.Command{
+		Use:   "unlock",
+		Short: "Release a lock that a dead run left",
+		Long: `Release a state's lock, by the ID that the state_locked error gives. Make sure
+first that its holder is no longer running.`,
+		Example: "  tfdeploy unlock --target north --lock-id 5b1c7e1a-... -d deploy.yml -e env.yml",
+	}, func(ctx context.Context, r *release, out *report) error {
+		out.Targets = nil
+		if err := r.deployer.Unlock(ctx, r.request, host, id); err != nil {
+			return err
+		}
+		out.printf("%s: the state is unlocked.", host)
+		return nil
+	})
+	targetFlag(cmd, &host)
+	cmd.Flags().StringVar(&id, "lock-id", "", "the lock's `ID`")
+	require(cmd, "lock-id")
+	return cmd
+}
+
+func targetFlag(cmd *cobra.Command, host *string) {
+	cmd.Flags().StringVar(host, "target", "", "the target's `HOST`")
+	require(cmd, "target")
+}

@@ -1,0 +1,186 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/redact"
+	"github.com/manent-deployer/tfdeploy/rollout"
+)
+
+const (
+	exitOK     = 0
+	exitFailed = 1
+	exitDrift  = 2
+	exitRetry  = 75 // EX_TEMPFAIL
+)
+
+// A report is all that a command prints on standard output: itself with
+// --json, and otherwise its targets, outputs and lines.
+type report struct {
+	tfdeploy.Result
+	Digest   string             `json:"digest,omitempty"`
+	Plan     *planHeader        `json:"plan,omitempty"`
+	Stages   []rollout.Stage    `json:"stages,omitempty"`
+	Recovery *tfdeploy.Recovery `json:"recovery,omitempty"`
+	SHA256   string             `json:"sha256,omitempty"`
+	Version  string             `json:"version,omitempty"`
+
+	lines []string
+}
+
+// A planHeader says what a sealed plan is for.
+type planHeader struct {
+	Application string            `json:"application"`
+	Environment string            `json:"environment"`
+	Tenant      string            `json:"tenant,omitempty"`
+	Artifact    tfdeploy.Artifact `json:"artifact"`
+	Engine      string            `json:"engine"`
+	Created     time.Time         `json:"created"`
+	Expires     time.Time         `json:"expires"`
+}
+
+// A reporter is a report, or a struct that embeds one to add members to the JSON.
+type reporter interface{ base() *report }
+
+func (r *report) base() *report { return r }
+
+// printf adds a line for people.
+func (r *report) printf(format string, args ...any) {
+	r.lines = append(r.lines, oneLine(fmt.Sprintf(format, args...)))
+}
+
+// take copies the result of a call, and passes its error on.
+func (r *report) take(result *tfdeploy.Result, err error) error {
+	r.Result = *result
+	return err
+}
+
+// reporting makes a command's Run of a function that fills a report.
+func (c *cli) reporting(run func(ctx context.Context, args []string, out *report) error) func(*cobra.Command, []string) {
+	return func(cmd *cobra.Command, args []string) {
+		out := &report{}
+		c.print(out, run(cmd.Context(), args, out))
+	}
+}
+
+// print writes the report, whose errors err replaces unless it is nil, and sets the exit status.
+func (c *cli) print(full reporter, err error) {
+	c.console.endProgress()
+	r := full.base()
+	if err != nil {
+		r.Errors = errorsOf(err)
+	}
+	if r.Targets == nil {
+		r.Targets = []tfdeploy.TargetResult{}
+	}
+	status := r.exitStatus()
+	c.status = &status
+
+	switch {
+	case c.json:
+		encoder := json.NewEncoder(c.stdout)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(full)
+	case c.markdown:
+		_, err = io.WriteString(c.stdout, r.markdownText())
+	default:
+		_, err = io.WriteString(c.stdout, r.text())
+	}
+	c.printProblems(r)
+	if err != nil {
+		c.console.note(red, "error: the report could not be written: %v", err)
+		status = max(status, exitFailed)
+	}
+}
+
+func (r *report) exitStatus() int {
+	switch {
+	case tfdeploy.Retryable(r.Err()):
+		return exitRetry
+	case len(r.Errors) > 0:
+		return exitFailed
+	case slices.ContainsFunc(r.Targets, func(t tfdeploy.TargetResult) bool {
+		return t.Status == tfdeploy.StatusDrifted || t.Status == tfdeploy.StatusPending
+	}):
+		return exitDrift
+	}
+	return exitOK
+}
+
+func (r *report) text() string {
+	var paragraphs []string
+	if slices.ContainsFunc(r.Targets, func(t tfdeploy.TargetResult) bool { return t.Status != tfdeploy.StatusSkipped }) {
+		paragraphs = append(paragraphs, r.Text())
+	}
+	if len(r.Outputs) > 0 {
+		var outputs strings.Builder
+		for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
+			fmt.Fprintf(&outputs, "  %s = %s\n", oneLine(name), oneLine(r.Outputs[name]))
+		}
+		paragraphs = append(paragraphs, "Outputs:\n"+outputs.String())
+	}
+	if len(r.lines) > 0 {
+		paragraphs = append(paragraphs, strings.Join(r.lines, "\n")+"\n")
+	}
+	return strings.Join(paragraphs, "\n")
+}
+
+// markdownText sets the lines as an indented block, in which nothing is markup.
+func (r *report) markdownText() string {
+	text := r.Markdown()
+	if len(r.lines) > 0 {
+		text += "\n"
+	}
+	for _, line := range r.lines {
+		text += "    " + strings.ToValidUTF8(line[:min(len(line), 100)], "") + "\n"
+	}
+	return text
+}
+
+// printProblems tells people of warnings and errors, each text once with all its targets.
+func (c *cli) printProblems(r *report) {
+	type problem struct {
+		style         style
+		kind, message string
+	}
+	var problems []problem
+	hosts := map[problem][]string{}
+	add := func(p problem, host string) {
+		if hosts[p] == nil {
+			problems = append(problems, p)
+		}
+		hosts[p] = append(hosts[p], oneLine(host))
+	}
+	for _, w := range r.Warnings {
+		add(problem{yellow, "warning", w.Message}, w.Target)
+	}
+	for _, e := range r.Errors {
+		add(problem{red, fmt.Sprintf("error (%s)", e.Code), e.Message}, e.Target)
+	}
+	for _, p := range problems {
+		heading := p.kind
+		if on := strings.Join(hosts[p], ", "); on != "" {
+			heading += " on " + on
+		}
+		c.console.labeled(p.style, heading+":", p.message)
+	}
+	if tfdeploy.Retryable(r.Err()) {
+		c.console.note(plain, "A retry is safe.")
+	}
+}
+
+// oneLine keeps users' text from moving the cursor, or from passing for another line.
+func oneLine(text string) string { return lineBreaks.Replace(redact.Printable(text)) }
+
+var lineBreaks = strings.NewReplacer("\n", `\n`, "\r", `\r`, "\t", `\t`)
