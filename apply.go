@@ -189,16 +189,15 @@ func (r *run) recheck(ctx context.Context, guard bool) error {
 // nothing left to do, as when the same plan was applied before a crash.
 func (r *run) planAgain(ctx context.Context) error {
 	r.enter(ctx, PhasePlan)
-	fresh := r.box().path("plan")
-	outcome, err := r.execute(ctx, r.planCommand(fresh))
+	outcome, err := r.execute(ctx, r.planCommand())
 	if err != nil {
 		return err
 	} else if outcome.ExitCode != 0 {
 		return newError(CodePlanStale, "the state has changed since the plan was made, and differs from what the plan would make of it; "+
 			"the plan was not applied to it\nplan again")
 	}
-	r.result.HasChanges = false
+	r.result.HasChanges, r.shown = false, false
 	r.setChanges(nil)
-	r.base, r.outputs, err = r.startingPoint(ctx, fresh)
+	r.base, r.outputs, err = r.startingPoint(ctx)
 	return err
 }

@@ -1,6 +1,7 @@
 package tfdeploy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -11,7 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/manent-deployer/tfdeploy/internal/changes"
 	"github.com/manent-deployer/tfdeploy/internal/module"
+	"github.com/manent-deployer/tfdeploy/internal/pattern"
 	"github.com/manent-deployer/tfdeploy/internal/redact"
 	"github.com/manent-deployer/tfdeploy/internal/state"
 )
@@ -116,6 +119,8 @@ func (c *call) checkBindings(context.Context) error {
 	for _, binding := range []struct{ what, now, then string }{
 		{"application", c.req.Application, m.Application}, {"environment", c.req.Environment, m.Environment},
 		{"tenant", c.req.Tenant, m.Tenant}, {"artifact", c.req.Artifact.Name, m.Name}, {"version", c.req.Artifact.Version, m.Version},
+		// An artifact that is pinned may come from the cache, and never be hashed.
+		{"artifact's sha256", cmp.Or(strings.ToLower(c.req.Artifact.SHA256), m.SHA256), m.SHA256},
 	} {
 		if binding.now != binding.then {
 			return mismatch("the %s is %q, but the plan was made for %q", binding.what, binding.now, binding.then)
@@ -145,8 +150,7 @@ func (c *call) checkBindings(context.Context) error {
 func (r *run) restore(ctx context.Context) error {
 	c, target := r.call, r.call.sealed.target(r.host)
 	r.enter(ctx, PhaseInit)
-	r.result, r.base = target.Summary, target.Base
-	r.result.Status = StatusPlanned
+	r.result.Status, r.result.HasChanges, r.base = StatusPlanned, target.Summary.HasChanges, target.Base
 	for _, p := range c.providers.all() {
 		if slices.Contains(target.Providers, p.Address) {
 			r.providers = append(r.providers, p)
@@ -172,9 +176,10 @@ func (r *run) restore(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if r.setChanges(shown.List()); !sameChanges(r.result, target.Summary) {
-			return mismatch("the plan file does not do what the approved summary says")
-		}
+		r.setChanges(shown.List())
+	}
+	if !r.does(target.Summary) {
+		return mismatch("the plan file does not do what the approved summary says")
 	}
 	if err := r.recheck(ctx, true); err != nil {
 		return err
@@ -183,11 +188,16 @@ func (r *run) restore(ctx context.Context) error {
 	return nil
 }
 
-// sameChanges ignores reasons, which later releases may word better, and
-// addresses with a secret in them, which look different once that has rotated.
-func sameChanges(a, b TargetResult) bool {
-	return a.Add == b.Add && a.Change == b.Change && a.Destroy == b.Destroy &&
-		slices.EqualFunc(a.Resources, b.Resources, func(x, y ResourceChange) bool {
-			return x.Action == y.Action && (x.Address == y.Address || strings.Contains(x.Address+y.Address, redact.Mask))
+// does reports whether a summary is true of the run's plan. Reasons are left out,
+// since later releases may word them better.
+func (r *run) does(summary TargetResult) bool {
+	// A secret in an address may have rotated since, and no longer be hidden.
+	names := func(shown, address string) bool {
+		return pattern.Glob(strings.ReplaceAll(shown, redact.Mask, "*"), redact.Printable(address))
+	}
+	own := r.result
+	return own.Workspace == summary.Workspace && own.Add == summary.Add && own.Change == summary.Change && own.Destroy == summary.Destroy &&
+		slices.EqualFunc(summary.Resources, r.changes, func(said ResourceChange, c changes.Change) bool {
+			return said.Action == Action(c.Action) && names(said.Address, c.Address) && names(said.PreviousAddress, c.Previous)
 		})
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 
+// shownPlan, in the sandbox, is the plan as JSON.
+const shownPlan = "plan.json"
+
 // A Plan holds every target's saved plan, all of them guarded. Its files hold
 // secrets, so close it when it is no longer needed. It is safe for concurrent use.
 type Plan struct {
@@ -117,7 +120,7 @@ func (r *run) plan(ctx context.Context) (err error) {
 		return err
 	}
 	if r.call.purpose == toApply {
-		if r.base, r.outputs, err = r.startingPoint(ctx, r.planFile()); err != nil {
+		if r.base, r.outputs, err = r.startingPoint(ctx); err != nil {
 			return err
 		}
 		if err := r.keepMade(); err != nil {
@@ -129,7 +132,7 @@ func (r *run) plan(ctx context.Context) (err error) {
 }
 
 // openToPlan gets the sandbox ready for the plan command.
-func (r *run) openToPlan(ctx context.Context) error {
+func (r *run) openToPlan(ctx context.Context) (err error) {
 	if err := errors.Join(r.open(ctx), os.MkdirAll(r.planDir(), 0o700)); err != nil {
 		return err
 	}
@@ -139,7 +142,8 @@ func (r *run) openToPlan(ctx context.Context) error {
 	if err := r.chooseState(ctx); err != nil {
 		return err
 	}
-	return r.watchFiles()
+	r.unplanned, err = tree.Take(string(r.box()))
+	return err
 }
 
 // chooseState points the sandbox at the state to plan against.
@@ -159,33 +163,24 @@ func (r *run) chooseState(ctx context.Context) error {
 	return nil
 }
 
-// watchFiles notes what is in the sandbox, for keepMade.
-func (r *run) watchFiles() (err error) {
-	r.unplanned = map[string]tree.Snapshot{modulesDir: {}} // Modules that only this target has are all new.
-	places := []string{sourceDir, tempDir}
-	if !r.call.artifact.module.DynamicCalls {
-		places = append(places, modulesDir)
-	}
-	for _, place := range places {
-		if r.unplanned[place], err = tree.Take(r.box().path(place)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// keepMade keeps the files that planning has made.
+// keepMade keeps the files that planning has made anywhere in the sandbox,
+// since modules write to "../build" too.
 func (r *run) keepMade() (err error) {
-	for place, snapshot := range r.unplanned {
-		err = errors.Join(err, snapshot.MoveChanges(r.box().path(place), filepath.Join(r.madeDir(), place)))
+	box := r.box()
+	// These are the engine's own, and tools leave credentials in the home directory.
+	for _, own := range []string{box.home(), box.log(), box.path(shownPlan)} {
+		err = errors.Join(err, tree.Remove(own))
 	}
-	return err
+	if r.call.artifact.module.DynamicCalls { // The modules are this target's alone.
+		err = errors.Join(err, tree.Snapshot{}.MoveChanges(box.path(modulesDir), filepath.Join(r.madeDir(), modulesDir)))
+	}
+	return errors.Join(err, r.unplanned.MoveChanges(string(box), r.madeDir()))
 }
 
 // makePlan writes the plan file, and finds out what it changes.
 func (r *run) makePlan(ctx context.Context) error {
 	r.enter(ctx, PhasePlan)
-	outcome, err := r.executeCached(ctx, r.planCommand(r.planFile()))
+	outcome, err := r.executeCached(ctx, r.planCommand())
 	if err != nil {
 		return err
 	}
@@ -207,8 +202,8 @@ func (r *run) makePlan(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) planCommand(out string) engine.Command {
-	args := slices.Concat([]string{"plan", "-json", "-input=false", "-detailed-exitcode", "-out=" + out}, r.operationArgs())
+func (r *run) planCommand() engine.Command {
+	args := slices.Concat([]string{"plan", "-json", "-input=false", "-detailed-exitcode", "-out=" + r.planFile()}, r.operationArgs())
 	return engine.Command{Args: args, Grace: r.call.grace}
 }
 
@@ -234,7 +229,7 @@ func (r *run) setChanges(list []changes.Change) {
 
 // showPlan opens the plan's JSON form, which holds values and so is never logged.
 func (r *run) showPlan(ctx context.Context) (*os.File, error) {
-	path := r.box().path("plan.json")
+	path := r.box().path(shownPlan)
 	if !r.shown {
 		execute := r.execute // What a guard sees owes nothing to the schema cache.
 		if r.call.purpose == toWatch {
@@ -261,10 +256,10 @@ func (r *run) readPlan(ctx context.Context) (*changes.Plan, error) {
 	return changes.FromShow(file)
 }
 
-// startingPoint returns the state that a plan starts from, with its outputs if
+// startingPoint returns the state that the plan starts from, with its outputs if
 // the plan leaves them alone. The plan file has them, unless it is encrypted.
-func (r *run) startingPoint(ctx context.Context, planFile string) (state.Mark, state.Outputs, error) {
-	start, err := state.InPlan(planFile)
+func (r *run) startingPoint(ctx context.Context) (state.Mark, state.Outputs, error) {
+	start, err := state.InPlan(r.planFile())
 	if err != nil {
 		if start, _, err = r.pullState(ctx); err != nil {
 			return state.Mark{}, nil, err

@@ -43,8 +43,8 @@ type run struct {
 	selected   string // the workspace, once it is known to exist, unless it is the default
 	providers  []*provider.Provider
 
-	// unplanned is the sandbox's places as they were before planning.
-	unplanned map[string]tree.Snapshot
+	// unplanned is the sandbox as it was before planning.
+	unplanned tree.Snapshot
 	types     []string // what the schema cache is to keep, once known
 
 	// What planning found.
@@ -89,7 +89,7 @@ func (r *run) work(ctx context.Context, do func(*run, context.Context) error) {
 
 // cleanUp removes the sandbox. What it fails to remove is reported when the call closes.
 func (r *run) cleanUp() {
-	r.unplanned, r.types = nil, nil
+	r.unplanned, r.types = tree.Snapshot{}, nil
 	_ = workdir.RemoveRun(string(r.box()))
 }
 

@@ -104,6 +104,7 @@ type resource struct {
 		ReplacePaths [][]json.RawMessage `json:"replace_paths"`
 		Before       json.RawMessage     `json:"before"`
 		After        json.RawMessage     `json:"after"`
+		AfterUnknown json.RawMessage     `json:"after_unknown"`
 	} `json:"change"`
 }
 

@@ -27,16 +27,15 @@ func (p *Plan) Drifted() []Drift {
 	var drifted []Drift
 	for _, outside := range p.Drift {
 		response, ok := planned[outside.Address]
-		if !ok {
+		if !ok || outside.Deposed != "" {
 			continue
 		}
 		if outside.Change.Actions.Delete() {
 			drifted = append(drifted, Drift{Address: outside.Address, Deleted: true})
 			continue
 		}
-		touched := response.changedAttributes()
-		attributes := slices.DeleteFunc(outside.changedAttributes(), func(name string) bool { return !slices.Contains(touched, name) })
-		if len(attributes) > 0 {
+		whole := history{outside.Change.Before, outside.Change.After, response.Change.After, response.Change.AfterUnknown}
+		if attributes := whole.overruled(); len(attributes) > 0 {
 			drifted = append(drifted, Drift{Address: outside.Address, Attributes: attributes})
 		}
 	}
@@ -44,21 +43,42 @@ func (p *Plan) Drifted() []Drift {
 	return drifted
 }
 
-func (r resource) changedAttributes() []string {
-	var before, after map[string]json.RawMessage
-	// An object that does not exist is null, and has no attributes.
-	_ = json.Unmarshal(r.Change.Before, &before)
-	_ = json.Unmarshal(r.Change.After, &after)
-	changed := map[string]bool{}
-	for _, side := range []map[string]json.RawMessage{before, after} {
-		for name := range side {
-			if !bytes.Equal(before[name], after[name]) && (!isEmpty(before[name]) || !isEmpty(after[name])) {
-				changed[name] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(changed))
+// A history is one value as it was recorded, as it is found and as it is planned.
+type history struct {
+	recorded, found, planned json.RawMessage
+	// unknown is true, at any depth, where the provider will choose the planned value.
+	unknown json.RawMessage
 }
+
+// overruled names the members of an object that were changed outside, and that the plan changes again.
+func (h history) overruled() []string {
+	recorded, found, planned, unknown := members(h.recorded), members(h.found), members(h.planned), members(h.unknown)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(recorded)), maps.Keys(found))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		return !history{recorded[name], found[name], planned[name], unknown[name]}.isOverruled()
+	})
+}
+
+// isOverruled looks inside maps, since ignore_changes may name a single key.
+func (h history) isOverruled() bool {
+	switch {
+	case string(h.unknown) == "true" || same(h.recorded, h.found) || same(h.found, h.planned):
+		return false
+	case members(h.recorded) != nil || members(h.found) != nil:
+		return len(h.overruled()) > 0
+	}
+	return true
+}
+
+// members is nil for anything but an object.
+func members(value json.RawMessage) map[string]json.RawMessage {
+	var object map[string]json.RawMessage
+	_ = json.Unmarshal(value, &object)
+	return object
+}
+
+func same(a, b json.RawMessage) bool { return bytes.Equal(a, b) || isEmpty(a) && isEmpty(b) }
 
 // isEmpty is needed because many providers turn null into an empty value on their first read.
 func isEmpty(value json.RawMessage) bool {

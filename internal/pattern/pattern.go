@@ -3,15 +3,23 @@
 package pattern
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
+
+// quotedKey includes the brackets, or the * that stands for one. By quotes
+// alone, x["a*, y["b* would be one pattern that matches nothing.
+var quotedKey = regexp.MustCompile(`[\[*]"(?:[^"\\]|\\.)*"[\]*]`)
 
 // Split reads a comma-separated list. A comma in a quoted instance key stays.
 func Split(list string) []string {
 	var patterns []string
 	start := 0
-	for _, end := range append(outsideQuotes(list, ","), len(list)) {
+	for _, end := range append(outsideKeys(list, ","), len(list)) {
 		if p := strings.TrimSpace(list[start:end]); p != "" {
 			patterns = append(patterns, p)
 		}
@@ -23,8 +31,13 @@ func Split(list string) []string {
 // WellFormed reports whether p could match an address. One that cannot is a
 // typing mistake, such as a missing comma, and would silently protect nothing.
 func WellFormed(p string) bool {
-	closed := slices.Contains(outsideQuotes(p+"\x00", "\x00"), len(p)) || strings.HasSuffix(p, "*")
-	return closed && strings.ContainsAny(p, ".*") && len(outsideQuotes(p, " \t\r\n,;'")) == 0
+	if !strings.Contains(p, "*") {
+		if _, faults := hclsyntax.ParseTraversalAbs([]byte(p), "", hcl.InitialPos); faults.HasErrors() {
+			return false
+		}
+	}
+	closed := len(outsideKeys(p, `"`)) == 0 || strings.HasSuffix(p, "*")
+	return closed && strings.ContainsAny(p, ".*") && len(outsideKeys(p, " \t\r\n,;'")) == 0
 }
 
 // Glob reports whether the whole of text matches p.
@@ -59,7 +72,7 @@ func Covers(patterns []string, address string) bool {
 func names(address string) []string {
 	var steps []string
 	start := 0
-	for _, end := range append(outsideQuotes(address, "."), len(address)) {
+	for _, end := range append(outsideKeys(address, "."), len(address)) {
 		steps, start = append(steps, address[start:end]), end+1
 	}
 	var all []string
@@ -82,17 +95,12 @@ func names(address string) []string {
 	return all
 }
 
-// outsideQuotes returns the positions of the bytes of set that are in no quoted string.
-func outsideQuotes(text, set string) []int {
+// outsideKeys returns the positions of the bytes of set that are in no quoted instance key.
+func outsideKeys(text, set string) []int {
 	var positions []int
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case quoted && c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case !quoted && strings.IndexByte(set, c) >= 0:
+	blanked := quotedKey.ReplaceAllStringFunc(text, func(key string) string { return strings.Repeat("_", len(key)) })
+	for i := range len(blanked) {
+		if strings.IndexByte(set, blanked[i]) >= 0 {
 			positions = append(positions, i)
 		}
 	}

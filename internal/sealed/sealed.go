@@ -6,6 +6,7 @@ package sealed
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ const (
 // The faults of a sealed plan. Any other error is the disk's or the reader's.
 var (
 	ErrNotSealed = errors.New("this is not a sealed plan, or its first bytes are damaged")
-	ErrWrongKey  = errors.New("the plan was sealed with another key")
+	ErrWrongKey  = errors.New("the plan was sealed with another key, or its first bytes are damaged")
 	ErrDamaged   = errors.New("the sealed plan was cut short or changed")
 	ErrVersion   = errors.New("the sealed plan needs a later release of tfdeploy")
 )
@@ -54,6 +55,15 @@ func Write(w io.Writer, key *age.X25519Identity, manifest []byte, dir string) (d
 // Read opens a sealed plan, and unpacks its files into dir unless that is empty.
 // It reads to the end, because only then is the whole known to be authentic.
 func Read(r io.Reader, key *age.X25519Identity, dir string) (manifest []byte, digest string, err error) {
+	source := &watched{Reader: r}
+	manifest, digest, err = read(source, key, dir)
+	if err = cmp.Or(source.err, err); err != nil {
+		return nil, "", err
+	}
+	return manifest, digest, nil
+}
+
+func read(r io.Reader, key *age.X25519Identity, dir string) (manifest []byte, digest string, err error) {
 	decrypted, err := age.Decrypt(r, key)
 	if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
 		return nil, "", ErrWrongKey
@@ -68,7 +78,7 @@ func Read(r io.Reader, key *age.X25519Identity, dir string) (manifest []byte, di
 	var version, size int64
 	if _, err := fmt.Fscanf(plain, header, &version, &size); version > formatVersion {
 		return nil, "", fmt.Errorf("%w: its format version is %d", ErrVersion, version)
-	} else if err != nil {
+	} else if err != nil || version < 1 {
 		return nil, "", ErrNotSealed
 	}
 	if manifest, err = io.ReadAll(io.LimitReader(plain, size)); err != nil {
@@ -81,6 +91,20 @@ func Read(r io.Reader, key *age.X25519Identity, dir string) (manifest []byte, di
 	}
 	_, err = io.Copy(io.Discard, plain)
 	return manifest, digestOf(sum), err
+}
+
+// watched keeps the source's own failure, which says nothing about the plan.
+type watched struct {
+	io.Reader
+	err error
+}
+
+func (w *watched) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // Readers return EOF itself.
+		w.err = err
+	}
+	return n, err
 }
 
 // authentic names the errors of decryption, so that they can be told from the disk's.
