@@ -129,7 +129,10 @@ func leaves(err error) []error {
 	case interface{ Unwrap() []error }:
 		parts = e.Unwrap()
 	case interface{ Unwrap() error }:
-		parts = []error{e.Unwrap()}
+		// What wraps an ordinary error, such as a file's name, is part of its message.
+		if _, ours := errors.AsType[*Error](err); ours {
+			parts = []error{e.Unwrap()}
+		}
 	}
 	var all []error
 	for _, part := range parts {
