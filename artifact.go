@@ -209,6 +209,7 @@ func (c *call) inspectModule(context.Context) (err error) {
 	if a.module, err = module.Load(a.modulePath(), c.program.IsTofu()); err != nil {
 		return c.invalidArtifact("%v", err)
 	}
+	c.hideStructures()
 	if c.backend != nil {
 		return nil
 	}

@@ -70,7 +70,7 @@ func (c *call) resolveSecrets(ctx context.Context) error {
 		resolve(r.secretVars, r.params.SecretVars)
 		for name, value := range r.env {
 			c.redactor.Add(backend.CredentialsIn(value)...) // such as a proxy's password
-			if _, fromHost := inherited[name]; fromHost && backend.IsCredential(name) {
+			if _, fromHost := inherited[name]; fromHost && isCredentialEnv(name) {
 				c.redactor.Add(value)
 			}
 		}
@@ -79,6 +79,23 @@ func (c *call) resolveSecrets(ctx context.Context) error {
 		return ctx.Err()
 	}
 	return errors.Join(failures...)
+}
+
+func isCredentialEnv(name string) bool {
+	return backend.IsCredential(name) || strings.HasPrefix(name, "TF_TOKEN_") || name == "TF_ENCRYPTION"
+}
+
+// hideStructures allows for secret variables such as maps, which the engine
+// takes apart, and never repeats as they were written.
+func (c *call) hideStructures() {
+	for _, r := range c.runs {
+		for name, value := range r.secretVars {
+			variable, declared := c.artifact.module.Variables[name]
+			if document, ok := variable.Structure(value); ok && declared {
+				c.redactor.AddStructure(document)
+			}
+		}
+	}
 }
 
 // hideCredentials treats the credentials among a backend's settings as secrets.

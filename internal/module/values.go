@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
 // The parser cuts a string at every $ and %, and joins the pieces in quadratic
@@ -24,24 +25,46 @@ func stringTokens(value string) hclwrite.Tokens {
 	return tokens
 }
 
-// constantTokens checks that src is one constant expression, and returns it as
-// typed, which keeps its exact meaning. The error does not quote src.
-func constantTokens(src string) (hclwrite.Tokens, error) {
-	source := []byte(strings.TrimPrefix(src, "\ufeff"))
-	if nestsTooDeeply(source) {
-		return nil, errors.New("it is nested too deeply")
+// parseConstant reads src as one constant expression. The error does not quote it.
+func parseConstant(src string) (value cty.Value, err error) {
+	if nestsTooDeeply([]byte(src)) {
+		return value, errors.New("it is nested too deeply")
 	}
-	expr, diags := hclsyntax.ParseExpression(source, "", hcl.InitialPos)
+	expr, diags := hclsyntax.ParseExpression([]byte(src), "", hcl.InitialPos)
 	if !diags.HasErrors() {
-		_, diags = expr.Value(nil)
+		value, diags = expr.Value(nil)
 	}
 	if diags.HasErrors() { // the detail may quote
-		return nil, errors.New(strings.ToLower(diags[0].Summary))
+		return value, errors.New(strings.ToLower(diags[0].Summary))
+	}
+	return value, nil
+}
+
+// Structure returns, as JSON, what the engine makes of text as the value of v.
+// It is false if the engine takes the text as it is, or will refuse it.
+func (v Variable) Structure(text string) (string, bool) {
+	if v.Literal {
+		return "", false
+	}
+	value, err := parseConstant(text)
+	if err != nil {
+		return "", false
+	}
+	document, err := ctyjson.SimpleJSONValue{Value: value}.MarshalJSON()
+	return string(document), err == nil
+}
+
+// constantTokens checks that src is one constant expression, and returns it as
+// typed, which keeps its exact meaning.
+func constantTokens(src string) (hclwrite.Tokens, error) {
+	src = strings.TrimPrefix(src, "\ufeff")
+	if _, err := parseConstant(src); err != nil {
+		return nil, err
 	}
 	// Line breaks mean nothing in a lone expression, nor between parentheses.
 	return hclwrite.Tokens{
 		{Type: hclsyntax.TokenOParen, Bytes: []byte("(")},
-		{Type: hclsyntax.TokenQuotedLit, Bytes: source},
+		{Type: hclsyntax.TokenQuotedLit, Bytes: []byte(src)},
 		{Type: hclsyntax.TokenNewline, Bytes: []byte("\n")},
 		{Type: hclsyntax.TokenCParen, Bytes: []byte(")")},
 	}, nil

@@ -72,6 +72,22 @@ func credentialsInJSON(name string, value any) []string {
 	return found
 }
 
+// valuesIn returns the strings and numbers of a JSON document, without its keys.
+func valuesIn(document string) []string {
+	var values []string
+	decoder := json.NewDecoder(strings.NewReader(document))
+	decoder.UseNumber()
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		isKey := strings.HasPrefix(strings.TrimSpace(document[decoder.InputOffset():]), ":")
+		if number, ok := token.(json.Number); ok {
+			values = append(values, number.String())
+		} else if text, ok := token.(string); ok && !isKey {
+			values = append(values, text)
+		}
+	}
+	return values
+}
+
 // credentialsInSettings reads connection strings, queries and files of settings.
 func credentialsInSettings(text string) []string {
 	var found []string

@@ -34,13 +34,18 @@ var layout escaping = func(s string) (string, int) {
 	return "", 0
 }
 
-// backslashes reads the escapes of JSON, HCL and Go.
+// foreignEscapes are those of JSON and YAML that Go does not have.
+var foreignEscapes = map[byte]string{
+	'/': "/", '\'': "'", '"': `"`, ' ': " ", 'e': "\x1b", 'N': "\u0085", '_': "\u00a0", 'L': "\u2028", 'P': "\u2029",
+}
+
+// backslashes reads the escapes of JSON, HCL, YAML and Go.
 func backslashes(s string) (string, int) {
 	if s[0] != '\\' || len(s) < 2 {
 		return "", 0
 	}
-	if strings.IndexByte(`/'"`, s[1]) >= 0 {
-		return s[1:2], 2
+	if plain, ok := foreignEscapes[s[1]]; ok {
+		return plain, 2
 	}
 	if r, multibyte, rest, err := strconv.UnquoteChar(s, 0); err == nil {
 		if multibyte {

@@ -42,6 +42,7 @@ func TestSecretsAreHiddenAndWithheld(t *testing.T) {
 		{"ASCII JSON", "pa/ss😀é!", `"pa\/ss\ud83d\ude00\u00E9!"`, `"#"`},
 		{"HCL", `a${b}%{c}"`, `= "a$${b}%%{c}\""`, `= "#"`},
 		{"Go", "ab\xff\x01cdef", `"ab\xff\x01cdef"`, `"#"`},
+		{"YAML", "ab\x1bcd\u00a0ef  gh", "\"ab\\ecd\\_ef\n  \\ gh\"", `"#"`},
 		{"invalid UTF-8 repaired", "ab\xffcdef", `"ab\ufffdcdef"`, `"#"`},
 		{"normalised by the engine", "cafe\u0301-noir", "caf\u00e9-noir", "#"},
 		{"query", "a b+c/d?e", "?p=a+b%2Bc%2fd%3Fe&q", "?p=#&q"},
@@ -177,5 +178,15 @@ func BenchmarkText(b *testing.B) {
 				r.Text(line)
 			}
 		})
+	}
+}
+
+func TestStructures(t *testing.T) {
+	var r Redactor
+	r.AddStructure(`{"alice-admin":"zebra-mango","pins":[90210417,7],"role":"prod"}`)
+	r.AddStructure(`{"host":"db.example","password":"quartz-violet"}`)
+	got := r.Text("alice-admin zebra-mango, 90210417 7 prod db.example quartz-violet")
+	if want := strings.ReplaceAll("alice-admin #, # 7 prod db.example #", "#", Mask); got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
