@@ -128,7 +128,8 @@ func (r *run) relative(place string) string {
 // environ is the sandbox's environment with the target's own added.
 func (r *run) environ() []string {
 	env := append(r.box().environ(), "TF_DATA_DIR="+r.relative(dataDir))
-	if len(r.box().path(tempDir)) > longestSocketDir {
+	// A provider announces its socket in a line whose fields are between bars.
+	if dir := r.box().path(tempDir); len(dir) > longestSocketDir || strings.ContainsAny(dir, "|\n") {
 		env = append(env, "PLUGIN_UNIX_SOCKET_DIR="+r.relative(tempDir))
 	}
 	if r.selected != "" {
@@ -174,9 +175,11 @@ func (r *run) checkOut() error {
 	} else if !c.artifact.entry.Intact() {
 		return r.tampered("the unpacked artifact", c.artifact.entry.Dir)
 	}
-	// An empty state file of this name would pass for one that the engine left.
-	if err := os.RemoveAll(filepath.Join(r.moduleDir(), recovery.StateFile)); err != nil {
-		return err
+	// Packed states hold no resources, but would pass for one to rescue, or to migrate.
+	for _, name := range []string{recovery.StateFile, "terraform.tfstate", "terraform.tfstate.d"} {
+		if err := os.RemoveAll(filepath.Join(r.moduleDir(), name)); err != nil {
+			return err
+		}
 	}
 	if err := r.passVariables(); err != nil {
 		return err
