@@ -114,8 +114,8 @@ func (c *call) survey(ctx context.Context, scout *run) (err error) {
 		return c.invalidArtifact("%v", err)
 	}
 	if uses := c.providers.usage.Unstable; len(uses) > 0 {
-		c.warn(WarningUnstablePath, "each run has a new directory, so these may show a change on every deploy; "+
-			"use path.module instead:"+listing(uses))
+		c.warn(WarningUnstablePath, "each run has a new directory, so these may show a change on every deploy:"+listing(uses)+
+			"\nread files by path.module, and write them outside the module")
 	}
 	if fetches && !root.DynamicCalls {
 		return os.Rename(modules, c.sharedModules())

@@ -2,6 +2,7 @@ package module
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -65,6 +66,17 @@ func unstableUses(body hcl.Body) (uses []string) {
 	return uses
 }
 
+// isFleetingFile reports whether a resource is a file that is lost with the work directory.
+func isFleetingFile(resource merged) bool {
+	kind, filename := resource[0].Labels[0], resource.attribute("filename")
+	if resource[0].Type != "resource" || kind != "local_file" && kind != "local_sensitive_file" || filename == nil {
+		return false
+	} else if name := text(filename); name != "" {
+		return !filepath.IsAbs(name)
+	}
+	return slices.ContainsFunc(filename.Variables(), func(t hcl.Traversal) bool { return t.RootName() == "path" })
+}
+
 func unstableInJSON(expr hcl.Expression) (uses []string) {
 	items, _ := hcl.ExprList(expr)
 	pairs, _ := hcl.ExprMap(expr)
@@ -90,21 +102,22 @@ func unstableInJSON(expr hcl.Expression) (uses []string) {
 }
 
 func unstableIn(root hclsyntax.Node) (uses []string) {
-	note := func(at hcl.Range, what string) {
-		uses = append(uses, fmt.Sprintf("%s:%d: %s", at.Filename, at.Start.Line, what))
-	}
 	_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch node := node.(type) {
 		case *hclsyntax.FunctionCallExpr:
 			if strings.TrimPrefix(node.Name, "core::") == "abspath" {
-				note(node.Range(), "abspath()")
+				uses = append(uses, place(node.Range(), "abspath()"))
 			}
 		case *hclsyntax.ScopeTraversalExpr:
 			if slices.Equal(traversalNames(node.Traversal), []string{"path", "cwd"}) {
-				note(node.Range(), "path.cwd")
+				uses = append(uses, place(node.Range(), "path.cwd"))
 			}
 		}
 		return nil
 	})
 	return uses
+}
+
+func place(at hcl.Range, what string) string {
+	return fmt.Sprintf("%s:%d: %s", at.Filename, at.Start.Line, what)
 }

@@ -114,6 +114,9 @@ func (u *Usage) add(bodies []hcl.Body, registry string) {
 			provider = names[0]
 		}
 		use(provider)
+		if isFleetingFile(block) {
+			u.Unstable = append(u.Unstable, place(block[0].DefRange, resourceType+" in the work directory"))
+		}
 	}
 	for name, source := range sources {
 		if address, ok := providerAddress(name, source, registry); ok {
