@@ -38,7 +38,10 @@ func TestModulesInEveryKindOfFile(t *testing.T) {
 			"b_override.tf.json": `{"terraform": {"backend": {"http": {}}}, "variable": {"zones": {"type": "list(string)"}}}`,
 			"engine.tf":          `output "engine" { value = "terraform" }`,
 			"engine.tofu":        `output "engine" { value = "tofu" }`,
-			"main.tf~":           "{", ".#main.tf": "{", "._main.tf": "\x00\x05", "tests/main.tftest.hcl": `run "plan" { command = plan }`,
+			"main.tf~":           "{", ".#main.tf": "{", "._main.tf": "\x00\x05",
+			"tests/main.tftest.hcl": "run \"setup\" {\n module { source = \"./tests/setup\" }\n}",
+			"tests/setup/main.tf":   `resource "tls_private_key" "only_for_tests" {}`,
+			"unit.tftest.json":      `{"run": {"setup": {"module": {"source": "./tests/setup"}}}}`,
 		})
 		s.archive(inDirectory("./net 1.0 è", files))
 		s.params["var.zones"] = `["a"]` + strings.Repeat(" ", 40_000)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/pattern"
-	"github.com/manent-deployer/tfdeploy/internal/recovery"
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 	"github.com/manent-deployer/tfdeploy/internal/workdir"
 )
@@ -175,11 +174,8 @@ func (r *run) checkOut() error {
 	} else if !c.artifact.entry.Intact() {
 		return r.tampered("the unpacked artifact", c.artifact.entry.Dir)
 	}
-	// Packed states hold no resources, but would pass for one to rescue, or to migrate.
-	for _, name := range []string{recovery.StateFile, "terraform.tfstate", "terraform.tfstate.d"} {
-		if err := os.RemoveAll(filepath.Join(r.moduleDir(), name)); err != nil {
-			return err
-		}
+	if err := module.RemoveDistractions(r.moduleDir()); err != nil {
+		return err
 	}
 	if err := r.passVariables(); err != nil {
 		return err

@@ -130,3 +130,24 @@ func replaceFile(path string, content []byte) error {
 	}
 	return os.WriteFile(path, content, 0o600)
 }
+
+// distractions are the files that an engine acts on, and a deploy has no use for.
+var distractions = []string{
+	// These hold no resources, or the artifact would have been refused, but init
+	// would want to migrate them, and the last would pass for a state to rescue.
+	"terraform.tfstate", "terraform.tfstate.d", "errored.tfstate",
+	// Init would want the modules and providers of tests.
+	"*.tftest.hcl", "*.tftest.json", "*.tofutest.hcl", "*.tofutest.json",
+	"tests/*.tftest.hcl", "tests/*.tftest.json", "tests/*.tofutest.hcl", "tests/*.tofutest.json",
+}
+
+// RemoveDistractions deletes the local states and the tests of the module in dir.
+func RemoveDistractions(dir string) (err error) {
+	for _, pattern := range distractions {
+		names, _ := fs.Glob(os.DirFS(dir), pattern) // Only a malformed pattern fails.
+		for _, name := range names {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
+		}
+	}
+	return err
+}
