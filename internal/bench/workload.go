@@ -59,7 +59,7 @@ func newWorkload(t testing.TB, file, provider, mirror string) *workload {
 	path, err := json.Marshal(mirror)
 	must(t, err)
 	config := testkit.Dir(t, testkit.Files{"cli.tfrc.json": `{"provider_installation": [{"filesystem_mirror": [{"path": ` + string(path) + `}]}]}`})
-	w.env = append(plainEnv(t), "TF_CLI_CONFIG_FILE="+filepath.Join(config, "cli.tfrc.json"))
+	w.env = append(plainEnv(t), "TF_CLI_CONFIG_FILE="+filepath.Join(config, "cli.tfrc.json"), "TF_PLUGIN_CACHE_DIR="+t.TempDir())
 	return w
 }
 
@@ -68,10 +68,12 @@ func plainEnv(t testing.TB) []string {
 	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "TF_INPUT=0"}
 }
 
-// warmUp deploys a spare target. That fills tfdeploy's caches, and has moto load its services.
+// warmUp deploys a spare target. That fills tfdeploy's caches and the engine's
+// plugin cache, and has moto load its services.
 func (w *workload) warmUp() {
 	spare := w.fleet("spare", 1)
 	spare.checkDeploy(host{fleet: spare, schemaCache: true}.deploy(newMeter(w.t)), spare.hosts)
+	must(w.t, target{fleet: spare, meter: newMeter(w.t), host: spare.hosts[0], dir: w.t.TempDir()}.init())
 	newMeter(w.t).output(command{args: []string{"sync"}}) // Otherwise the first contender would share the disk with it.
 }
 

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"os"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+func TestMain(m *testing.M) {
+	if !actAsHost(context.Background()) {
+		os.Exit(m.Run())
+	}
+}
+
+// Each scenario checks its own work. Terragrunt is left out, as `make tools` does not install it.
+func TestScenariosPrintTheirRows(t *testing.T) {
+	if testing.Short() || runtime.GOOS != "linux" {
+		t.Skip("runs a real engine, on Linux")
+	}
+	var out strings.Builder
+	b := bench{t: t, out: &out, contenders: []string{"steps", "cached", "floor"}}
+	b.compare(smallWorkload(t), 1)
+	b.largePlan(3)
+	for _, row := range []string{
+		`first deploy \| the six steps`, `re-run \| tfdeploy, schema cache`, `re-run \| floor`, `creates all`, `destroys all, and is refused`,
+	} {
+		if !regexp.MustCompile(`(?m)^\| ` + row + ` \| \d+\.\d \| \d+\.\d \|`).MatchString(out.String()) {
+			t.Errorf("no row matches %s:\n%s", row, &out)
+		}
+	}
+}
