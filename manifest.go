@@ -12,10 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/manent-deployer/tfdeploy/internal/changes"
 	"github.com/manent-deployer/tfdeploy/internal/module"
-	"github.com/manent-deployer/tfdeploy/internal/pattern"
-	"github.com/manent-deployer/tfdeploy/internal/redact"
 	"github.com/manent-deployer/tfdeploy/internal/state"
 )
 
@@ -144,60 +141,4 @@ func (c *call) checkBindings(context.Context) error {
 	}
 	c.warnings = slices.Clone(m.Warnings)
 	return nil
-}
-
-// restore makes a planned run of a sealed target, taking nothing on trust that the engine can confirm.
-func (r *run) restore(ctx context.Context) error {
-	c, target := r.call, r.call.sealed.target(r.host)
-	r.enter(ctx, PhaseInit)
-	r.result.Status, r.result.HasChanges, r.base = StatusPlanned, target.Summary.HasChanges, target.Base
-	for _, p := range c.providers.all() {
-		if slices.Contains(target.Providers, p.Address) {
-			r.providers = append(r.providers, p)
-		}
-	}
-	if err := r.open(ctx); err != nil {
-		return err
-	}
-	// A saved plan writes to the backend that it was made with, whatever init was told.
-	if r.stateID != target.StateID {
-		return mismatch("the backend settings lead to another state than the one that was planned")
-	}
-	if changed := differences(target.SecretVars, digests(r.heldSecrets())); changed != "" {
-		return newError(CodePlanStale, "the plan holds the old value of secret_var %s; nothing was applied\nplan again", changed)
-	}
-	if exists, err := r.selectWorkspace(ctx, r.params.Workspace == defaultWorkspace); err != nil {
-		return err
-	} else if !exists {
-		return newError(CodePlanStale, "workspace %q was deleted after the plan was made; nothing was applied\nplan again", r.params.Workspace)
-	}
-	if r.result.HasChanges {
-		shown, err := r.readPlan(ctx)
-		if err != nil {
-			return err
-		}
-		r.setChanges(shown.List())
-	}
-	if !r.does(target.Summary) {
-		return mismatch("the plan file does not do what the approved summary says")
-	}
-	if err := r.recheck(ctx, true); err != nil {
-		return err
-	}
-	r.reach(StatusPlanned)
-	return nil
-}
-
-// does reports whether a summary is true of the run's plan. Reasons are left out,
-// since later releases may word them better.
-func (r *run) does(summary TargetResult) bool {
-	// A secret in an address may have rotated since, and no longer be hidden.
-	names := func(shown, address string) bool {
-		return pattern.Glob(strings.ReplaceAll(shown, redact.Mask, "*"), redact.Printable(address))
-	}
-	own := r.result
-	return own.Workspace == summary.Workspace && own.Add == summary.Add && own.Change == summary.Change && own.Destroy == summary.Destroy &&
-		slices.EqualFunc(summary.Resources, r.changes, func(said ResourceChange, c changes.Change) bool {
-			return said.Action == Action(c.Action) && names(said.Address, c.Address) && names(said.PreviousAddress, c.Previous)
-		})
 }

@@ -60,10 +60,11 @@ func TestAForgedSummaryIsFoundOut(t *testing.T) {
 		s.applyApproved(approval{later.file, later.key, approved.digest}).fails(tfdeploy.CodePlanMismatch, "not the approved")
 		equal(t, s.state.Writes(), writes)
 
-		// The summary hides the secret in an address, and holds after that has rotated.
+		// The summary hides the secret in an address, and it stays hidden after it has rotated.
 		s.secrets["token"] = "second-token"
 		applied := s.applyApproved(approved).ok().has(tfdeploy.StatusApplied)
-		equal(t, applied.Targets[0].Resources[0].Action, tfdeploy.ActionReplace)
+		equal(t, applied.Targets[0].Resources[1].Address, `terraform_data.user["[redacted]"]`)
+		equal(t, strings.Contains(fmt.Sprint(s.events), "first-token"), false)
 	})
 }
 
