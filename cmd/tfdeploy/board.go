@@ -66,6 +66,8 @@ func (b *board) update(e tfdeploy.Event, now time.Time) {
 
 func (r *row) running() bool { return !r.since.IsZero() }
 
+func (r *row) done() bool { return r.status != "" }
+
 func (r *row) troubled() bool {
 	return r.status == tfdeploy.StatusFailed || r.status == tfdeploy.StatusRefused
 }
@@ -107,11 +109,11 @@ func (r *row) activity(now time.Time) string {
 		return r.detail
 	}
 	text := fmt.Sprintf("%-6s", now.Sub(r.since).Truncate(time.Second))
-	if len(r.objects) > 1 {
-		text += fmt.Sprintf(" (1 of %d)", len(r.objects))
-	}
 	if len(r.objects) > 0 {
 		text += " " + r.objects[0]
+	}
+	if len(r.objects) > 1 {
+		text += fmt.Sprintf(" and %d more", len(r.objects)-1)
 	}
 	return text
 }
@@ -126,7 +128,7 @@ func (r *row) style() style {
 		return yellow
 	case r.status == tfdeploy.StatusPlanned:
 		return plain
-	case r.status == "", r.status == tfdeploy.StatusSkipped:
+	case !r.done(), r.status == tfdeploy.StatusSkipped:
 		return faint
 	}
 	return green

@@ -48,7 +48,8 @@ type config struct {
 		Params []string `json:"params"`
 	} `json:"descriptor_policy"`
 
-	path string
+	path       string
+	unreadable bool
 }
 
 type artifactCredential struct {
@@ -79,6 +80,7 @@ func readConfig(path string, wrong *mistakes) *config {
 	root, err := readDocument(path)
 	if err != nil {
 		wrong.include(err)
+		cfg.unreadable = true
 		return cfg
 	}
 	d, into := newDecoder(path, wrong), reflect.ValueOf(cfg).Elem()

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -43,6 +44,10 @@ const (
 	yellow style = "33"
 	cyan   style = "36"
 )
+
+// eraseDown erases the cursor's line apart from those below, because tmux takes
+// one erase from the top of the screen for a clear, and saves it in the history.
+const eraseDown = "\x1b[2K\x1b[B\x1b[J\x1b[A"
 
 func newConsole(out *os.File) *console {
 	c := &console{out: out}
@@ -94,7 +99,7 @@ func (c *console) write(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.drawn > 0 {
-		text, c.drawn = fmt.Sprintf("\r\x1b[%dA\x1b[J", c.drawn)+text, 0
+		text, c.drawn = fmt.Sprintf("\r\x1b[%dA", c.drawn)+eraseDown+text, 0
 	}
 	if c.board != nil {
 		columns, rows := c.terminal()
@@ -129,7 +134,12 @@ func (c *console) showProgress(targets []tfdeploy.Target) func(tfdeploy.Event) {
 	}
 }
 
-func (c *console) endProgress() { c.swapBoard(nil) }
+// endProgress removes the board, and leaves its tally.
+func (c *console) endProgress() {
+	if b := c.swapBoard(nil); b != nil && slices.ContainsFunc(b.rows, (*row).done) {
+		c.write(c.paint(bold, b.tally(time.Now())) + "\n\n")
+	}
+}
 
 // swapBoard shows another board, or none, and returns the one before.
 func (c *console) swapBoard(b *board) *board {

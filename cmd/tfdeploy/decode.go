@@ -195,6 +195,8 @@ func misfit(n *yaml.Node, v reflect.Value) string {
 	return problem
 }
 
+var yamlBooleans = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
+
 // setScalar reads text as typed: only v's type says what it means.
 func setScalar(v reflect.Value, text string) error {
 	var err error
@@ -209,7 +211,7 @@ func setScalar(v reflect.Value, text string) error {
 		*into, err = strconv.Atoi(text)
 		want = "a whole number"
 	case *bool:
-		err = yaml.Unmarshal([]byte(cmp.Or(text, "neither")), into) // which knows yes and off, too
+		*into, err = strconv.ParseBool(cmp.Or(yamlBooleans[strings.ToLower(text)], text))
 		want = "true or false"
 	default:
 		v.SetString(text)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,7 +46,7 @@ and no artifact, and starts no engine.`,
 			out.printf("")
 			out.printf("Stage %d: %s", stage.Number, stage.Label)
 			for _, batch := range stage.Batches {
-				for _, line := range wrap(count(max(batch.AtOnce, 1), "target")+" at a time: "+strings.Join(batch.Hosts, ", "), 76) {
+				for _, line := range wrap(describeBatch(batch), 76) {
 					out.printf("  %s", line)
 				}
 			}
@@ -58,6 +59,13 @@ and no artifact, and starts no engine.`,
 		}
 		return nil
 	})
+}
+
+func describeBatch(batch tfdeploy.Batch) string {
+	if len(batch.Hosts) == 1 {
+		return batch.Hosts[0]
+	}
+	return fmt.Sprintf("%s (%d at a time)", strings.Join(batch.Hosts, ", "), max(batch.AtOnce, 1))
 }
 
 func (c *cli) deployCommand() *cobra.Command {
@@ -107,8 +115,8 @@ func (c *cli) followRollout(r *release) error {
 		return nil
 	}
 	options := []rollout.Option{rollout.WithEvents(c.console.rolloutEvent)}
-	if isTerminal(c.stdin) && c.console.terminal != nil {
-		options = append(options, rollout.WithApprover(newPrompt(c.stdin, c.console)))
+	if c.keyboard != nil {
+		options = append(options, rollout.WithApprover(newPrompt(c.keyboard, c.console)))
 	}
 	schedule, err := rollout.Schedule(r.request, *r.rollout, options...)
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -48,7 +49,7 @@ func readDocument(path string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:
-			return nil, syntaxError(path, err)
+			return nil, syntaxError(path, data, err)
 		case isNull(document.Content[0]): // a stray ---
 		case isNull(found):
 			found = document.Content[0]
@@ -58,14 +59,26 @@ func readDocument(path string) (*yaml.Node, error) {
 	}
 }
 
-func syntaxError(path string, err error) error {
+// syntaxError adds the likely cause, which the parser's words rarely name.
+func syntaxError(path string, data []byte, err error) error {
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
 	if located, ok := strings.CutPrefix(problem, "line "); ok {
 		var line string
 		line, problem, _ = strings.Cut(located, ": ")
 		path += ":" + line
 	}
-	return fmt.Errorf("%s: not valid YAML: %s; indent with spaces, and quote a value that starts with a sign such as { or *", path, problem)
+	advice := "check the indentation, and quote a value that starts with a sign such as { or *"
+	for i, line := range slices.Backward(strings.Split(string(data), "\n")) {
+		switch start := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(start, "\t"):
+			advice = fmt.Sprintf("line %d is indented with a tab, where YAML needs spaces", i+1)
+		case strings.HasPrefix(line, "```"):
+			advice = fmt.Sprintf("line %d is a Markdown fence; remove it", i+1)
+		case strings.Contains(line, "\u00a0"):
+			advice = fmt.Sprintf("line %d has a no-break space, which YAML does not take for a space", i+1)
+		}
+	}
+	return fmt.Errorf("%s: not valid YAML: %s; %s", path, problem, advice)
 }
 
 const nullTag = "!!null"

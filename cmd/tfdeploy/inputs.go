@@ -72,7 +72,7 @@ func (in *inputs) read() (*release, error) {
 	what, parsedDescriptor := readDescriptor(in.descriptor, &r.wrong)
 	where, parsedEnvironment := readEnvironment(in.environment, &r.wrong)
 	r.config = readConfig(in.config, &r.wrong)
-	r.partial = !parsedDescriptor || !parsedEnvironment
+	r.partial = !parsedDescriptor || !parsedEnvironment || r.config.unreadable
 	r.rollout = where.Rollout
 	r.declareImports(in.environment, where)
 

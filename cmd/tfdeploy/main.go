@@ -16,15 +16,19 @@ import (
 )
 
 func main() {
-	c := &cli{stdin: os.Stdin, stdout: os.Stdout, console: newConsole(os.Stderr)}
+	c := &cli{stdout: os.Stdout, console: newConsole(os.Stderr)}
+	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
+		c.keyboard = os.Stdin
+	}
 	os.Exit(c.execute(c.cancelOnSignal(), os.Args[1:]))
 }
 
 // A cli is one run of the program.
 type cli struct {
-	stdin   *os.File
 	stdout  io.Writer
 	console *console
+	// keyboard is nil unless a person can be asked.
+	keyboard io.Reader
 
 	json, markdown bool
 	// status is the exit status, once a report has been printed.
@@ -78,6 +82,12 @@ func (c *cli) cancelOnSignal() context.Context {
 	return ctx
 }
 
+func init() {
+	// The flag library's help writes every switch as --name[=true|false].
+	const noise = "[=true|false]"
+	cobra.AddTemplateFunc("switches", strings.NewReplacer(noise, strings.Repeat(" ", len(noise))).Replace)
+}
+
 func (c *cli) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tfdeploy",
@@ -101,6 +111,7 @@ not in sync; 75 failed, and a retry is safe.`,
 		},
 	}
 	root.SetVersionTemplate("tfdeploy {{.Version}}\n")
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages", "FlagUsages | switches"))
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print one JSON report on standard output")
 	addGroup(root, "Release:", c.validateCommand(), c.planCommand(), c.deployCommand(), c.driftCommand(), c.packCommand())
 	addGroup(root, "Approved plans:", c.keygenCommand(), c.showCommand(), c.applyCommand())

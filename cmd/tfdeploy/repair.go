@@ -35,9 +35,7 @@ Run it on the machine where the deploy failed.`,
 		default:
 			out.printf("%s: it can be deployed again.", host)
 		}
-		if recovery.Kept != "" {
-			out.printf("Copies, which may hold secrets, are kept in %s", recovery.Kept)
-		}
+		out.printf("Copies, which may hold secrets, are kept in %s", recovery.Kept)
 		return nil
 	})
 	targetFlag(cmd, &host)

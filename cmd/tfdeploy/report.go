@@ -125,7 +125,7 @@ func (r *report) text() string {
 	}
 	if len(r.Outputs) > 0 {
 		var outputs strings.Builder
-		for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
+		for _, name := range r.distinctOutputs() {
 			fmt.Fprintf(&outputs, "  %s = %s\n", oneLine(name), oneLine(r.Outputs[name]))
 		}
 		paragraphs = append(paragraphs, "Outputs:\n"+outputs.String())
@@ -134,6 +134,19 @@ func (r *report) text() string {
 		paragraphs = append(paragraphs, strings.Join(r.lines, "\n")+"\n")
 	}
 	return strings.Join(paragraphs, "\n")
+}
+
+// distinctOutputs names the outputs, without HOST.NAME where all targets agree on NAME.
+func (r *report) distinctOutputs() []string {
+	outputs := maps.Clone(r.Outputs)
+	for _, t := range r.Targets {
+		for name := range t.Outputs {
+			if _, shared := r.Outputs[name]; shared {
+				delete(outputs, t.Host+"."+name)
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(outputs))
 }
 
 // markdownText sets the lines as an indented block, in which nothing is markup.
@@ -167,6 +180,9 @@ func (c *cli) printProblems(r *report) {
 	}
 	for _, e := range r.Errors {
 		add(problem{red, fmt.Sprintf("error (%s)", e.Code), e.Message}, e.Target)
+	}
+	if len(problems) > 0 && c.console.terminal != nil {
+		c.console.write("\n")
 	}
 	for _, p := range problems {
 		heading := p.kind
