@@ -115,6 +115,7 @@ not in sync; 75 failed, and a retry is safe.`,
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print one JSON report on standard output")
 	addGroup(root, "Release:", c.validateCommand(), c.planCommand(), c.deployCommand(), c.driftCommand(), c.packCommand())
 	addGroup(root, "Approved plans:", c.keygenCommand(), c.showCommand(), c.applyCommand())
+	addGroup(root, "Durable runner:", c.durableCommands()...)
 	addGroup(root, "Repair:", c.recoverCommand(), c.unlockCommand())
 	root.AddCommand(c.versionCommand())
 	return root

@@ -1,0 +1,190 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/url"
+	"os"
+	"os/user"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/manent-deployer/tfdeploy/durable"
+)
+
+func (c *cli) durableCommands() []*cobra.Command {
+	return []*cobra.Command{
+		c.workerCommand(), c.submitCommand(), c.statusCommand(), c.approveCommand(), c.rejectCommand(),
+		c.resumeCommand(), c.historyCommand(), c.rollbackCommand(),
+	}
+}
+
+// databaseFlag adds --database, and returns what finds the URL once flags are parsed.
+func databaseFlag(cmd *cobra.Command) func() (string, error) {
+	flag := cmd.Flags().String("database", "", "sqlite:PATH or a postgres:// `URL` (default $TFDEPLOY_DATABASE, or SQLite in your state directory)")
+	return func() (string, error) {
+		if cmd.Flags().Changed("database") {
+			return *flag, nil
+		}
+		if given := os.Getenv("TFDEPLOY_DATABASE"); given != "" {
+			return given, nil
+		}
+		return defaultDatabase()
+	}
+}
+
+func defaultDatabase() (string, error) {
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", invalid("there is no directory for the database: %v; give --database", err)
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	dir := filepath.Join(state, "tfdeploy")
+	return (&url.URL{Scheme: "sqlite", Path: filepath.Join(dir, "releases.db")}).String(), os.MkdirAll(dir, 0o700)
+}
+
+func byFlag(cmd *cobra.Command, by *string) {
+	me := os.Getenv("USER")
+	if current, err := user.Current(); err == nil {
+		me = cmp.Or(current.Username, me)
+	}
+	cmd.Flags().StringVar(by, "by", me, "`WHO` does this, for the record")
+}
+
+// connected completes a command that reports on the database.
+func (c *cli) connected(cmd *cobra.Command, run func(ctx context.Context, client *durable.Client) (reporter, error)) *cobra.Command {
+	database := databaseFlag(cmd)
+	ask := func(ctx context.Context) (reporter, error) {
+		address, err := database()
+		if err != nil {
+			return nil, err
+		}
+		client, err := durable.Open(ctx, address)
+		if err != nil {
+			return nil, err
+		}
+		defer client.Close()
+		return run(ctx, client)
+	}
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.Run = func(cmd *cobra.Command, _ []string) {
+		out, err := ask(cmd.Context())
+		if err != nil {
+			out = &report{}
+		}
+		c.print(out, err)
+	}
+	return cmd
+}
+
+// onRelease completes a command that takes a release's ID and reports its status.
+func (c *cli) onRelease(cmd *cobra.Command, run func(client *durable.Client, ctx context.Context, id string) (*durable.Status, error)) *cobra.Command {
+	cmd.Args = oneArgument("the release's ID")
+	return c.connected(cmd, func(ctx context.Context, client *durable.Client) (reporter, error) {
+		return reportStatus(run(client, ctx, cmd.Flags().Arg(0)))
+	})
+}
+
+func (c *cli) workerCommand() *cobra.Command {
+	var name, configFile, keyFile string
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Run submitted releases, until stopped",
+		Long: `Run submitted releases, as many targets at once as the configuration's
+concurrency says. On a signal, interrupt the applies, wait for their states to be
+saved, and leave the work to other workers. After a crash, start the worker
+again under the same name.`,
+		Example: "  tfdeploy worker --name eu-1 -c config.yml --database postgres://db/tfdeploy",
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&name, "name", "", "this worker's own, lasting `NAME`")
+	configFlag(cmd, &configFile)
+	keyFlag(cmd, &keyFile)
+	require(cmd, "name")
+	database := databaseFlag(cmd)
+	cmd.Run = c.reporting(func(ctx context.Context, _ []string, _ *report) error {
+		worker, err := readWorker(configFile, keyFile)
+		if err != nil {
+			return err
+		}
+		address, err := database()
+		if err != nil {
+			return err
+		}
+		worker.Logger = slog.New(slog.NewTextHandler(c.console.out, nil))
+		return worker.Run(ctx, address, name)
+	})
+	return cmd
+}
+
+func readWorker(configFile, keyFile string) (worker durable.Worker, err error) {
+	var wrong mistakes
+	cfg := readConfig(configFile, &wrong)
+	worker.Deployer, err = cfg.deployer(&wrong)
+	wrong.include(err)
+	if cfg.Concurrency != nil {
+		worker.Concurrency = *cfg.Concurrency
+	}
+	if keyFile != "" {
+		key, err := readKey(keyFile)
+		wrong.include(err)
+		worker.Key = &key
+	}
+	worker.Secrets = secretResolver
+	return worker, wrong.err()
+}
+
+func (c *cli) submitCommand() *cobra.Command {
+	var submission durable.Release
+	cmd := &cobra.Command{
+		Use:   "submit",
+		Short: "Queue a release for the workers",
+		Long: `Check a release, pin its artifact's hash and queue it. Imports come from the
+releases in service, unless --import gives them. Submitting an ID again reports
+the same release.`,
+		Example: "  tfdeploy submit --id dns-2.0.1 -d deploy.yml -e env.yml",
+		Args:    cobra.NoArgs,
+	}
+	in := inputFlags(cmd)
+	cmd.Flags().StringVar(&submission.ID, "id", "", "your name for the release, its `ID`")
+	cmd.Flags().BoolVar(&submission.ApprovePlan, "approve-plan", false, "seal the plan, and wait for its digest to be approved")
+	byFlag(cmd, &submission.By)
+	require(cmd, "id")
+	return c.connected(cmd, func(ctx context.Context, client *durable.Client) (reporter, error) {
+		r, err := in.read()
+		if err != nil {
+			return nil, err
+		}
+		if len(in.imports) > 0 || len(r.sources) == 0 {
+			r.resolveImports(r.readImports(in.imports))
+		} else {
+			submission.Imports, submission.Current = r.imports, r.currentLines()
+			r.checkSecretNames()
+			r.partial = true // Submit checks the request, once it has the imports.
+		}
+		if err := r.check(); err != nil {
+			return nil, err
+		}
+		submission.Request, submission.Secrets = r.request, r.secrets
+		if r.rollout != nil {
+			submission.Rollout = *r.rollout
+		}
+		return reportStatus(client.Submit(ctx, r.deployer, submission))
+	})
+}
+
+// currentLines says where each import comes from. What it leaves out is as in this release.
+func (r *release) currentLines() map[string]durable.Line {
+	lines := map[string]durable.Line{}
+	for name, source := range r.sources {
+		line := durable.Line(source.Current)
+		line.Application, line.Environment = cmp.Or(line.Application, r.request.Application), cmp.Or(line.Environment, r.request.Environment)
+		lines[name] = line
+	}
+	return lines
+}

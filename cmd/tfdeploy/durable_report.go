@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/manent-deployer/tfdeploy/durable"
+)
+
+// A statusReport's JSON is the status itself, which holds all that an ordinary report does.
+type statusReport struct {
+	*durable.Status
+	text report
+}
+
+func (s *statusReport) base() *report { return &s.text }
+
+func reportStatus(s *durable.Status, err error) (reporter, error) {
+	if err != nil {
+		return nil, err
+	}
+	out := &statusReport{Status: s, text: report{Result: s.Result}}
+	row := func(label, format string, args ...any) {
+		out.text.printf("%-9s %s", label, fmt.Sprintf(format, args...))
+	}
+	row("release", "%s: %s %s for %s", attemptName(s), s.Artifact.Name, s.Artifact.Version, place(s.Line))
+	row("submitted", "%s by %s", timestamp(s.Submitted), s.By)
+	if s.RollbackOf != "" {
+		row("undoes", "%s", s.RollbackOf)
+	}
+	for _, d := range s.Decisions {
+		verb := "rejected"
+		if d.Approved {
+			verb = "approved"
+		}
+		row(verb, "%s", strings.TrimSuffix(fmt.Sprintf("%s by %s: %s: %s", timestamp(d.At), d.By, durable.Wait{After: d.After, Digest: d.Digest}, d.Reason), ": "))
+	}
+	row("state", "%s", s.State)
+	if s.Stage != "" {
+		row("stage", "%s", s.Stage)
+	}
+	if !s.BakeUntil.IsZero() {
+		row("bakes", "until %s", timestamp(s.BakeUntil))
+	}
+	for _, host := range slices.Sorted(maps.Keys(s.Workers)) {
+		row("running", "%s on worker %s", host, s.Workers[host])
+	}
+	if s.Wait != nil {
+		row("asks", "about %s, until %s", s.Wait, timestamp(s.Wait.Until))
+	}
+	return out, nil
+}
+
+type historyReport struct {
+	report
+	Releases []historyEntry `json:"releases"`
+}
+
+type historyEntry struct {
+	*durable.Status
+	InService bool `json:"in_service,omitempty"`
+}
+
+func (h *historyReport) tabulate() {
+	if len(h.Releases) == 0 {
+		h.printf("No releases.")
+		return
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RELEASE\tFOR\tARTIFACT\tSUBMITTED\tBY\tSTATE")
+	for _, e := range h.Releases {
+		state := string(e.State)
+		if e.InService {
+			state += ", in service"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", attemptName(e.Status), oneLine(place(e.Line)),
+			oneLine(e.Artifact.Name+" "+e.Artifact.Version), timestamp(e.Submitted), oneLine(e.By), state)
+	}
+	table.Flush()
+	h.lines = strings.Split(strings.TrimSpace(text.String()), "\n")
+}
+
+func attemptName(s *durable.Status) string {
+	if s.Attempt > 1 {
+		return fmt.Sprintf("%s (attempt %d)", s.ID, s.Attempt)
+	}
+	return s.ID
+}
+
+func place(l durable.Line) string {
+	return strings.TrimSuffix(l.Application+"/"+l.Environment+"/"+l.Tenant, "/")
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
