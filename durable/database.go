@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	connectTimeout = 20 * time.Second
+	connectTimeout = time.Minute
 	// stopTimeout never ends a shutdown: the deployer's grace period bounds it.
 	stopTimeout = 24 * time.Hour
 	// answerTimeout is how long a live worker may take to notice a question.

@@ -131,7 +131,7 @@ func TestOnlyRetryableFailuresAreRetried(t *testing.T) {
 func TestASealedPlanIsMadeOnOneWorkerAndAppliedOnAnother(t *testing.T) {
 	t.Parallel()
 	testkit.EachEngine(t, func(t *testing.T, e testkit.Engine) {
-		s, ctx := newSite(t, e, ""), t.Context()
+		s, ctx := newSite(t, e, testkit.Postgres(t).URL), t.Context()
 		key, err := tfdeploy.GenerateKey()
 		s.must(err)
 		withKey := func(w *durable.Worker) { w.Key = &key }

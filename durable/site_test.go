@@ -125,11 +125,11 @@ func newSite(t testing.TB, e testkit.Engine, url string) *site {
 	return s
 }
 
-// tofuSite is for what is the same on any engine.
+// tofuSite is for what is the same on any engine. It is on PostgreSQL, because the race detector makes SQLite slow.
 func tofuSite(t *testing.T) *site {
 	skipIfShort(t)
 	t.Parallel()
-	return newSite(t, testkit.Tofu(t), "")
+	return newSite(t, testkit.Tofu(t), testkit.Postgres(t).URL)
 }
 
 func skipIfShort(t *testing.T) {
