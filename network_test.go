@@ -11,6 +11,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
 	"maps"
 	"net"
 	"net/http"
@@ -21,6 +22,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -50,6 +52,7 @@ func newIntranet(t *testing.T) intranet {
 	mux := http.NewServeMux()
 	server := httptest.NewUnstartedServer(mux)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Failed handshakes are expected.
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	proxy := httptest.NewServer(tunnelTo(server.Listener.Addr().String()))
@@ -134,8 +137,15 @@ func TestBehindAProxyWithPrivateSources(t *testing.T) {
 		corp.serve("state", basic("ci:state-password"), httputil.NewSingleHostReverseProxy(states))
 		corp.serve("git", basic("ci:git-token"), http.StripPrefix("/pets.git", http.FileServer(http.Dir(gitRepository(t, testkit.Files{"main.tf": onePet})))))
 		mirror := networkMirror(t, filepath.Join(testkit.Mirror(t), s.registry(), "hashicorp", "random"))
-		corp.serve("mirror", "Bearer mirror-token", mirror)
-		corp.Handle("mirror.corp.localhost/providers/"+s.registry()+"/hashicorp/random/package.zip", mirror) // Terraform sends no token for packages.
+		var overloaded atomic.Bool
+		corp.serve("mirror", "Bearer mirror-token", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if overloaded.Load() {
+				w.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
+			mirror(w, r)
+		}))
+		corp.Handle("mirror.corp.localhost/providers/"+s.registry()+"/hashicorp/random/package.zip", mirror) // A package is only a link, so it needs no token.
 
 		s.module(`module "pets" { source = "git::https://git.corp.localhost/pets.git?ref=v1" }`, "random")
 		s.options = append(s.options, tfdeploy.WithProviderMirror("https://mirror.corp.localhost/providers"))
@@ -162,6 +172,9 @@ func TestBehindAProxyWithPrivateSources(t *testing.T) {
 		}
 		refusedWithout("plain_env.GIT_CONFIG_COUNT", "git.corp.localhost", "Username")
 		refusedWithout("plain_env.SSL_CERT_FILE", "mirror.corp.localhost", "certificate")
+		overloaded.Store(true)
+		equal(t, tfdeploy.Retryable(s.deploy().fails(tfdeploy.CodeInitFailed, "mirror.corp.localhost").err), true)
+		overloaded.Store(false)
 		s.deploy().ok()
 		equal(t, s.state.Resources("a"), []string{"module.pets.random_pet.name"})
 	})

@@ -275,3 +275,25 @@ func TestStateEncryptionWithASecretPassphrase(t *testing.T) {
 	s.secrets["state"] = "wrong horse battery staple"
 	wantHidden(t, s.deploy().fails(tfdeploy.CodeInitFailed, "decrypt").err.Error(), "wrong horse")
 }
+
+func TestStateEncryptionFromTheEnvironment(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("runs a real engine: leave out -short")
+	}
+	s := newSite(t, testkit.Tofu(t))
+	s.module(onePet+`output "workspace" { value = terraform.workspace }`, "random")
+	s.options = append(s.options, tfdeploy.WithBackend(tfdeploy.LocalBackend(s.path("states"))))
+	s.params = map[string]string{"workspace": "{host}", "env.TF_ENCRYPTION": "encryption"}
+	s.secrets["encryption"] = `
+		key_provider "pbkdf2" "main" {
+		  passphrase = "correct horse battery staple"
+		  iterations = 200000
+		}
+		method "aes_gcm" "main" { keys = key_provider.pbkdf2.main }
+		state { method = method.aes_gcm.main }`
+	s.dryRun().ok()
+	s.deploy().ok()
+	equal(t, strings.Contains(s.read("states/%/shop/prod/net/a/workspaces/a/terraform.tfstate"), "encrypted_data"), true)
+	equal(t, s.deploy().ok().has(tfdeploy.StatusUnchanged).Outputs, map[string]string{"workspace": "a"})
+}

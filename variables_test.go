@@ -165,8 +165,8 @@ func TestBackendSettingsStayText(t *testing.T) {
 		s.dryRun().ok().warns(tfdeploy.WarningNoLocking, "lock_address")
 		equal(t, admitted.Load(), true)
 
-		s.params["backend.adress"] = "x"
-		s.dryRun().fails(tfdeploy.CodeInitFailed, "adress")
+		s.params["backend.bucket"] = "x"
+		s.dryRun().fails(tfdeploy.CodeInitFailed, "bucket")
 	})
 }
 
