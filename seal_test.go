@@ -256,14 +256,17 @@ func TestSealedPlanForWorkspaces(t *testing.T) {
 		postgres := s.usePostgres()
 		s.module(sizedDatabase + `output "here" { value = terraform.workspace }`)
 		s.hosts("a", "b")
+		postgres.Query("create role planner superuser login")
+		s.secrets["pg"] = strings.Replace(postgres.URL, "postgres@", "planner@", 1)
 		approved := s.sealPlan()
 		equal(t, postgres.Workspaces(), []string{"a", "b"})
+		postgres.Query("alter role planner nologin")
 
 		postgres.Query("create database other")
 		s.secrets["pg"] = strings.Replace(postgres.URL, "/postgres?", "/other?", 1)
 		s.applyApproved(approved).fails(tfdeploy.CodePlanMismatch, "another state")
 
-		s.secrets["pg"] = strings.Replace(postgres.URL, "@", ":rotated-password@", 1)
+		s.secrets["pg"] = postgres.URL // Other credentials, for the state that was planned.
 		postgres.Query("update terraform_remote_state.states set name = 'gone' where name = 'b'")
 		s.applyApproved(approved).fails(tfdeploy.CodePlanStale, `workspace "b" was deleted`).has(tfdeploy.StatusSkipped, tfdeploy.StatusFailed)
 		postgres.Query("update terraform_remote_state.states set name = 'b' where name = 'gone'")
