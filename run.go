@@ -111,7 +111,7 @@ func (r *run) execute(ctx context.Context, cmd engine.Command) (*engine.Outcome,
 			return nil, err
 		}
 		if succeeded(cmd, outcome) {
-			return outcome, nil
+			return outcome, outcome.CheckRoom()
 		}
 		failure := r.failure(ctx, outcome)
 		if failure.Code != r.phase.failure() || outcome.Interrupts > 0 || !outcome.Transient() {
@@ -197,5 +197,5 @@ func (r *run) ask(ctx context.Context, args ...string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return outcome.Printed()
+	return os.ReadFile(outcome.Stdout)
 }

@@ -24,12 +24,26 @@ func ProcessesIn(dir string) []Process {
 		if err != nil {
 			continue
 		}
-		if cwd, _ := os.Readlink(filepath.Join("/proc", entry.Name(), "cwd")); strings.HasPrefix(cwd, dir+"/") {
-			program, _ := os.Readlink(filepath.Join("/proc", entry.Name(), "exe"))
+		if path := filepath.Join("/proc", entry.Name()); strings.HasPrefix(workingDir(path), dir+"/") {
+			program, _ := os.Readlink(filepath.Join(path, "exe"))
 			found = append(found, Process{id, filepath.Base(program)})
 		}
 	}
 	return found
+}
+
+// workingDir asks each thread, since a process that is exiting keeps its files and locks until the last has gone.
+func workingDir(process string) string {
+	if dir, err := os.Readlink(filepath.Join(process, "cwd")); err == nil {
+		return dir
+	}
+	threads, _ := filepath.Glob(filepath.Join(process, "task", "*", "cwd"))
+	for _, link := range threads {
+		if dir, err := os.Readlink(link); err == nil {
+			return dir
+		}
+	}
+	return ""
 }
 
 // Survivors is [ProcessesIn] after those that are dying have had time to.

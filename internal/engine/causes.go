@@ -22,10 +22,11 @@ var (
 		// A provider was killed, as for want of memory.
 		`Plugin did not respond`, `GRPCProvider\S+ request was cancell?ed`)
 	// lasting overrules transient: clients give up on these in the same words, and a provider that panics will again.
-	lasting = phrases(`x509:`, `unsupported protocol scheme`, `(status ?code|response code|HTTP):? 40[13]\b`, `Stack trace from the`)
+	lasting = phrases(`x509:`, `unsupported protocol scheme`, `(status ?code|response code|HTTP):? 40[13]\b`, `Stack trace from the`,
+		`pq: (permission denied|password authentication failed)`)
 	// authored matches diagnostics whose detail the module's author wrote.
 	authored        = phrases(`condition failed`, `Invalid value for variable`, `assertion failed`)
-	locked          = phrases(`Lock Info:`, `already locked`)
+	locked          = phrases(`Lock Info:`, `already locked`, `(Precondition|ConditionalCheck)Failed`, `conditionNotMet`, `LeaseAlreadyPresent`)
 	lockFailure     = phrases(`Error acquiring the state lock`, `Error locking state`, `failed to lock`, `Error loading state`)
 	httpHolder      = regexp.MustCompile(`already locked: ID=(\S+)`)
 	lockField       = regexp.MustCompile(`(?m)^\s*(ID|Who|Operation|Created):[ \t]+(.*)$`)
@@ -104,7 +105,8 @@ type Lock struct{ ID, Who, Operation, Created string }
 // merely could not be asked for its lock does not count.
 func (s *Stream) HeldLock() *Lock {
 	i := slices.IndexFunc(s.Errors, func(d Diagnostic) bool {
-		return d.says(lockFailure) && d.says(locked) && (!d.says(transient) || strings.Contains(d.line(), "already locked"))
+		otherCause := d.says(transient) || d.says(lasting)
+		return d.says(lockFailure) && d.says(locked) && (!otherCause || strings.Contains(d.line(), "already locked"))
 	})
 	if i < 0 || len(s.Hooks) > 0 {
 		return nil

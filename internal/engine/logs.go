@@ -57,17 +57,11 @@ func RemoveLogs(logDir string) {
 	}
 }
 
-// Printed returns the standard output of a command that has no stream. The
-// engines do not notice that a full disk has swallowed it, so that is tried here.
-func (o *Outcome) Printed() ([]byte, error) {
-	text, err := os.ReadFile(o.Stdout)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(o.Stdout, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return nil, err
-	}
-	_, err = file.WriteString("\n")
-	return text, errors.Join(err, file.Truncate(int64(len(text))), file.Close())
+// CheckRoom fails if the disk is full. The engines report success even when it
+// has swallowed their output, and Terraform when it has cut a plan file short.
+func (o *Outcome) CheckRoom() error {
+	const largestBlock = 64 << 10
+	path := o.Stdout + ".room"
+	defer os.Remove(path)
+	return os.WriteFile(path, make([]byte, largestBlock), 0o600)
 }

@@ -26,7 +26,7 @@ type Stream struct {
 	Outputs state.Outputs
 	// StateDump is the state, if the engine could save it nowhere else.
 	StateDump []byte
-	// Garbled says that some line could not be read.
+	// Garbled says that some line is lost, or could not be read.
 	Garbled bool
 }
 

@@ -19,7 +19,7 @@ import (
 // blocks the state. After an error the work directory must be kept.
 func (e *Entry) Settle(outcome *engine.Outcome) error {
 	var doubt string
-	started := len(outcome.Started()) > 0
+	started := len(outcome.Started()) > 0 || outcome.Garbled
 	switch {
 	case outcome.ExitCode == 0:
 		return e.Clear()
@@ -28,10 +28,10 @@ func (e *Entry) Settle(outcome *engine.Outcome) error {
 		doubt = fmt.Sprintf("the engine died while applying (%s)", outcome.Ending)
 	case outcome.Interrupts > 1 && started:
 		doubt = "the engine did not stop within the grace period, and had to abandon its work"
-	case len(outcome.Errors) == 0 && !outcome.Died():
-		doubt = "the engine failed, and could not write why"
+	case len(outcome.Errors) == 0 && !outcome.Died() && outcome.Interrupts < 2:
+		doubt, outcome.Garbled = "the engine failed, and could not write why", true
 	}
-	return e.settle(&outcome.Stream, doubt, outcome.Started())
+	return e.settle(&outcome.Stream, doubt)
 }
 
 // settleOrphan is Settle for an apply whose host died, so that only its output tells how it ended.
@@ -40,42 +40,51 @@ func (e *Entry) settleOrphan() error {
 	if err != nil {
 		return err
 	}
+	var doubt string
 	switch {
 	case stream.Concluded():
-		return e.settle(stream, "", stream.Started())
 	case e.Record.Boot != engine.BootID():
-		// The output's end may never have reached the disk, so any planned object may exist.
-		e.Record.Suspects = slices.Sorted(maps.Values(e.Record.Planned))
-		return e.settle(stream, "the machine stopped during an apply", nil)
-	case len(stream.Started()) > 0:
-		return e.settle(stream, "the engine died while applying, and so did its host", stream.Started())
+		// The output's end may never have reached the disk.
+		doubt, stream.Garbled = "the machine stopped during an apply", true
+	case len(stream.Started()) > 0 || stream.Garbled:
+		doubt = "the engine died while applying, and so did its host"
 	}
-	return e.settle(stream, "", nil)
+	return e.settle(stream, doubt)
 }
 
-func (e *Entry) settle(stream *engine.Stream, doubt string, started []string) (err error) {
-	record := e.Record
+func (e *Entry) settle(stream *engine.Stream, doubt string) (err error) {
+	record, suspects := e.Record, stream.Started()
 	if record.Unsaved, err = e.rescue(stream.StateDump); err != nil {
 		return fmt.Errorf("moving %s from %s to %s: %w", StateFile, record.ModuleDir, e.Dir, err)
 	}
 	if doubt == "" && stream.SaveFailed() && !record.Unsaved {
 		doubt = "the backend refused the new state, and the engine could keep no copy of it"
 	} else if unanswered := stream.Unanswered(); doubt == "" && len(unanswered) > 0 {
-		doubt, started = "a provider died while it was creating objects", unanswered
+		doubt, suspects = "a provider died while it was creating objects", unanswered
 	}
 	if record.Unknown = doubt; !record.Blocks() {
 		return e.Clear()
-	}
-	for _, address := range started {
-		if shown, ok := record.Planned[Key(address)]; ok && doubt != "" {
-			record.Suspects = append(record.Suspects, shown)
-		}
+	} else if doubt != "" {
+		record.suspect(suspects, stream.Garbled)
 	}
 	if err := e.Save(); err != nil {
 		return err
 	}
 	engine.RemoveLogs(e.Dir) // They may hold secrets.
 	return nil
+}
+
+// suspect lists objects that may exist unrecorded. Where the output that names them has gaps, any that was planned may.
+func (r *Record) suspect(addresses []string, gaps bool) {
+	if gaps {
+		r.Suspects = slices.Sorted(maps.Values(r.Planned))
+		return
+	}
+	for _, address := range addresses {
+		if shown, ok := r.Planned[Key(address)]; ok {
+			r.Suspects = append(r.Suspects, shown)
+		}
+	}
 }
 
 // rescue stores the state that the engine could not save, if there is one.

@@ -1,0 +1,190 @@
+package recovery
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+)
+
+// A state, and lines of an engine's output.
+const (
+	wholeState = `{"version":4,"terraform_version":"1.9.0","serial":2,"lineage":"first"}`
+	started    = `{"type":"apply_start","hook":{"resource":{"addr":"t.db"},"action":"create"}}` + "\n"
+	finished   = `{"type":"change_summary","changes":{"add":1}}` + "\n"
+	dumped     = `{"type":"log","@message":"Emergency state dump","state":` + wholeState + "}\n"
+)
+
+func failed(summary string) string {
+	return fmt.Sprintf(`{"type":"diagnostic","diagnostic":{"severity":"error","summary":%q}}`+"\n", summary)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, dir, name, text string) {
+	t.Helper()
+	must(t, errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600)))
+}
+
+func TestARecordOfVersion1Opens(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "entry")
+	must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	got, err := Peek(t.Context(), dir, 0)
+	must(t, err)
+	want := &Record{
+		Version: 1, Subject: "net 1.0.0, application shop, environment prod, target a, workspace default",
+		Began: time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC), Boot: "5d1f0c52-7a9e-4b43-9d0b-1c6f6f3a2e18",
+		ModuleDir: "/var/tmp/tfdeploy/tfdeploy-call-1/0/src", Planned: map[string]string{Key("t.db"): "t.db"},
+		Base: state.Mark{Lineage: "first", Serial: 3}, BaseObjects: state.Objects{"0a1b2c3d4e5f60718293a4b5": "b5a4938271605f4e3d2c1b0a"},
+		Unsaved: true, After: &state.Mark{Lineage: "first", Serial: 4},
+		Unknown: "a provider died while it was creating objects", Suspects: []string{"t.db"},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestARecordThatCannotBeReadUnblocksNothing(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "entry")
+	write(t, dir, StateFile, wholeState)
+	if record, err := Peek(t.Context(), dir, 0); err != nil || !record.Unsaved {
+		t.Errorf("a state without a record: %+v, %v", record, err)
+	}
+	write(t, dir, recordFile, `{"vers`)
+	if record, err := Peek(t.Context(), dir, 0); err != nil || !record.Unsaved || record.Unknown == "" {
+		t.Errorf("a damaged record: %+v, %v", record, err)
+	}
+	write(t, dir, recordFile, `{"version": 2}`)
+	if _, err := Peek(t.Context(), dir, 0); err == nil || !strings.Contains(err.Error(), "later release") {
+		t.Errorf("a later version: %v", err)
+	}
+}
+
+func TestAnEntryHasOneHolder(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "entry")
+	first, err := Open(t.Context(), dir, 0)
+	must(t, err)
+	if _, err := Open(t.Context(), dir, 0); !errors.Is(err, ErrBusy) {
+		t.Fatalf("a second holder got %v", err)
+	}
+	time.AfterFunc(2*pollInterval, first.Close)
+	second, err := Open(t.Context(), dir, time.Hour)
+	must(t, err)
+	second.Close()
+}
+
+func TestHowAnApplyIsSettled(t *testing.T) {
+	exit := func(code, interrupts int) *engine.Outcome {
+		return &engine.Outcome{ExitCode: code, Interrupts: interrupts}
+	}
+	refused, db := failed("Failed to save state"), []string{"t.db"}
+	for name, test := range map[string]struct {
+		outcome      *engine.Outcome // nil if the host was killed
+		output, file string
+		rebooted     bool
+
+		unsaved  bool
+		unknown  string
+		suspects []string
+	}{
+		"success":                     {outcome: exit(0, 0), output: started + finished},
+		"failure":                     {outcome: exit(1, 0), output: started + failed("No quota")},
+		"interrupted":                 {outcome: exit(1, 1), output: started + failed("execution halted")},
+		"interrupted as it starts":    {outcome: exit(-1, 1)},
+		"interrupted twice":           {outcome: exit(1, 2), output: started, unknown: "grace period", suspects: db},
+		"killed":                      {outcome: exit(-1, 0), output: started, unknown: "died", suspects: db},
+		"crashed":                     {outcome: exit(11, 0), output: started, unknown: "died", suspects: db},
+		"no room for its errors":      {outcome: exit(1, 0), output: started + `{"type":"apply_st`, unknown: "could not write", suspects: []string{"t.db", "t.vm"}},
+		"refused":                     {outcome: exit(1, 0), output: started + refused, file: wholeState, unsaved: true},
+		"refused, on a full disk":     {outcome: exit(1, 0), output: started + dumped + refused, file: wholeState[:20], unsaved: true},
+		"refused, with no copy":       {outcome: exit(1, 0), output: started + refused, file: wholeState[:20], unknown: "no copy", suspects: db},
+		"orphan that never started":   {},
+		"orphan that finished":        {output: started + finished},
+		"orphan that failed":          {output: started + failed("execution halted")},
+		"orphan that was refused":     {output: started + refused, file: wholeState, unsaved: true},
+		"orphan that dumped":          {output: started + dumped + refused, unsaved: true},
+		"orphan that was killed":      {output: started, unknown: "died", suspects: db},
+		"orphan killed as it stopped": {output: started + failed("Error saving current state"), unknown: "died", suspects: db},
+		"loss of power":               {rebooted: true, unknown: "machine stopped", suspects: []string{"t.db", "t.vm"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, module := filepath.Join(t.TempDir(), "entry"), t.TempDir()
+			entry, err := Open(t.Context(), dir, 0)
+			must(t, err)
+			must(t, entry.Begin(Record{ModuleDir: module, Planned: map[string]string{Key("t.db"): "t.db", Key("t.vm"): "t.vm"}}))
+			write(t, dir, "stdout", test.output)
+			if test.file != "" {
+				write(t, module, StateFile, test.file)
+			}
+			if test.rebooted {
+				entry.Record.Boot = "an earlier boot"
+				must(t, entry.Save())
+			}
+			if test.outcome != nil {
+				stream, err := engine.Replay(dir)
+				must(t, err)
+				test.outcome.Stream = *stream
+				must(t, entry.Settle(test.outcome))
+			}
+			entry.Close()
+
+			got, err := Peek(t.Context(), dir, 0)
+			must(t, err)
+			if !test.unsaved && test.unknown == "" {
+				if left, _ := os.ReadDir(filepath.Dir(dir)); got != nil || len(left) > 0 {
+					t.Fatalf("left %+v in %v", got, left)
+				}
+				return
+			}
+			if got == nil || got.Unsaved != test.unsaved || (got.Unknown == "") != (test.unknown == "") ||
+				!strings.Contains(got.Unknown, test.unknown) || !cmp.Equal(got.Suspects, test.suspects) {
+				t.Fatalf("got %+v", got)
+			}
+			if saved, _ := os.ReadFile(entry.StatePath()); (string(saved) == wholeState) != test.unsaved {
+				t.Errorf("the saved state is %q", saved)
+			}
+			if _, err := os.Stat(filepath.Join(dir, "stdout")); err == nil {
+				t.Error("the engine's output is kept")
+			}
+		})
+	}
+}
+
+func TestUnmoved(t *testing.T) {
+	at := func(lineage string, serial uint64, objects state.Objects) *state.State {
+		return &state.State{Mark: state.Mark{Lineage: lineage, Serial: serial}, Objects: objects}
+	}
+	base, partial := at("first", 3, nil), at("first", 4, state.Objects{"db": "ours"})
+	unsaved := at("first", 6, state.Objects{"db": "ours", "vm": "ours"})
+	blind, seen := Record{Base: base.Mark}, Record{Base: base.Mark, After: &partial.Mark}
+	for name, test := range map[string]struct {
+		record  Record
+		current *state.State
+		want    bool
+	}{
+		"as it was":              {blind, base, true},
+		"still never written":    {Record{}, at("made up", 0, nil), true},
+		"our own partial save":   {blind, partial, true},
+		"another's apply":        {blind, at("first", 4, state.Objects{"db": "theirs"}), false},
+		"another's first deploy": {Record{}, at("second", 1, nil), false},
+		"as it was last seen":    {seen, partial, true},
+		"written since then":     {seen, at("first", 5, partial.Objects), false},
+	} {
+		if got := test.record.Unmoved(test.current, unsaved); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
