@@ -85,7 +85,7 @@ func (r *run) applyWithJournal(ctx context.Context) (*engine.Outcome, error) {
 		return nil, fmt.Errorf("nothing was applied, because the recovery directory cannot be written: %w", err)
 	}
 
-	outcome, err := r.attempt(ctx, engine.Command{
+	outcome, err := r.awaitLock(ctx, engine.Command{
 		Args:   slices.Concat([]string{"apply", "-json", "-input=false"}, r.operationArgs(), []string{r.planFile()}),
 		LogDir: entry.Dir, Grace: r.call.grace, OnHook: r.reportObject,
 	})

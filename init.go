@@ -206,18 +206,11 @@ func (r *run) listWorkspaces(ctx context.Context) ([]string, error) {
 }
 
 func (r *run) createWorkspace(ctx context.Context) error {
-	cmd := engine.Command{Args: []string{"workspace", "new", "-no-color", r.params.Workspace}, Grace: r.call.grace}
-	deadline := r.budget - r.params.lockTimeout()
-	for {
-		outcome, err := r.execute(ctx, cmd)
-		switch {
-		case err == nil || outcome != nil && outcome.WorkspaceExists():
-			return nil
-		case outcome == nil || outcome.Interrupts > 0 || outcome.HeldLock() == nil && !outcome.CreationCollided() || r.budget < deadline:
-			return err
-		}
-		// Another process is creating this workspace or another, and the engine does not wait for that.
+	outcome, err := r.execute(ctx, engine.Command{Args: []string{"workspace", "new", "-no-color", r.params.Workspace}, Grace: r.call.grace})
+	if outcome != nil && outcome.WorkspaceExists() {
+		return nil // Another process was faster.
 	}
+	return err
 }
 
 // useScratchState points the sandbox at a state of its own. A plan made so

@@ -106,7 +106,7 @@ func (r *run) pending() bool { return !r.ended }
 // execute runs a command that is safe to repeat, and repeats it after a transient failure.
 func (r *run) execute(ctx context.Context, cmd engine.Command) (*engine.Outcome, error) {
 	for attempt := 0; ; attempt++ {
-		outcome, err := r.attempt(ctx, cmd)
+		outcome, err := r.awaitLock(ctx, cmd)
 		if err != nil {
 			return nil, err
 		}
@@ -132,14 +132,29 @@ func succeeded(cmd engine.Command, outcome *engine.Outcome) bool {
 
 // backOff waits before a retry, and reports false if there is to be none.
 func backOff(ctx context.Context, attempt int) bool {
-	if attempt >= len(backoff) {
-		return false
-	}
+	return attempt < len(backoff) && pause(ctx, backoff[attempt])
+}
+
+// pause waits at most so long, by chance so that rivals fall out of step. It reports false if ctx ends first.
+func pause(ctx context.Context, longest time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(backoff[attempt]/2 + rand.N(backoff[attempt]/2)):
+	case <-time.After(longest/2 + rand.N(longest/2)):
 		return true
+	}
+}
+
+// awaitLock repeats a command that a lock has stopped before it did anything, until
+// lock_timeout. The engines themselves wait neither to create a state nor, on
+// Terraform, for a holder whose details they could not read.
+func (r *run) awaitLock(ctx context.Context, cmd engine.Command) (*engine.Outcome, error) {
+	for deadline := time.Now().Add(r.params.lockTimeout()); ; {
+		outcome, err := r.attempt(ctx, cmd)
+		if err != nil || outcome.Interrupts > 0 || outcome.HeldLock() == nil && !outcome.CreationCollided() || time.Now().After(deadline) {
+			return outcome, err
+		}
+		pause(ctx, time.Second) // If ctx ends, the next attempt says so.
 	}
 }
 

@@ -66,12 +66,15 @@ func (r *run) unlock(ctx context.Context, id string) error {
 
 // probeLock takes the lock and lets it go, with the cheapest command that does so and writes nothing.
 func (r *run) probeLock(ctx context.Context) (*engine.Lock, error) {
-	outcome, err := r.execute(ctx, engine.Command{
+	outcome, err := r.attempt(ctx, engine.Command{
 		Args:  []string{"untaint", "-no-color", "-allow-missing", "-lock-timeout=0s", "tfdeploy_lock_probe.absent"},
 		Grace: r.call.grace,
 	})
-	if outcome != nil && outcome.Interrupts == 0 && outcome.HeldLock() != nil {
+	switch {
+	case err != nil || outcome.ExitCode == 0:
+		return nil, err
+	case outcome.Interrupts == 0 && outcome.HeldLock() != nil:
 		return outcome.HeldLock(), nil
 	}
-	return nil, err
+	return nil, r.failure(ctx, outcome)
 }

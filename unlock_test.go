@@ -68,18 +68,19 @@ func TestUnlockChecksThatItWorked(t *testing.T) {
 	})
 }
 
-func TestADeployWaitsForALock(t *testing.T) {
+func TestADeployWaitsEvenForAHolderWithoutAName(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.module(servers)
-		s.state.SetLock("a", deadRunsLock, "build@agent-3")
+		s.params["lock_timeout"] = "1h"
 		var asked atomic.Int32
 		s.frontBackend(func(r *http.Request) int {
-			if r.Method == "LOCK" && asked.Add(1) == 2 {
-				s.state.SetLock("a", "", "")
+			if r.Method == "LOCK" && asked.Add(1)%2 == 1 { // once for the plan, and once for the apply
+				return http.StatusLocked
 			}
 			return 0
 		})
 		s.deploy().ok().has(tfdeploy.StatusApplied)
+		equal(t, asked.Load(), 4)
 	})
 }
 
