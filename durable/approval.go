@@ -133,7 +133,7 @@ func (c *conductor) ask(wait Wait) error {
 	c.publish()
 	id := decisionID(c.workflowID(), c.progress.Waits)
 	remember(c, "wait", func() (struct{}, error) {
-		return struct{}{}, c.db.until(func() (bool, error) {
+		return struct{}{}, poll(c.db.ctx, func() (bool, error) {
 			d, err := c.db.decision(id)
 			return d != nil || time.Now().After(wait.Until), err
 		})

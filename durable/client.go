@@ -3,7 +3,6 @@ package durable
 import (
 	"context"
 	"errors"
-	"log/slog"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 )
@@ -12,17 +11,17 @@ import (
 // worker, and is safe for concurrent use.
 type Client struct {
 	runtime dbos.Context
-	owned   bool
+	own     *connection // nil for a host's context
 }
 
 // Open connects to a database, sqlite:PATH or a postgres:// URL, and creates
 // its tables if they are missing.
 func Open(ctx context.Context, url string) (*Client, error) {
-	runtime, err := connect(ctx, url, "", slog.New(slog.DiscardHandler))
+	own, err := connect(ctx, url, "")
 	if err != nil {
 		return nil, err
 	}
-	return &Client{runtime: runtime, owned: true}, nil
+	return &Client{runtime: own.runtime, own: own}, nil
 }
 
 // NewClient uses a host's own DBOS context, like [Worker.Register].
@@ -30,10 +29,10 @@ func NewClient(runtime dbos.Context) *Client { return &Client{runtime: runtime} 
 
 // Close ends a connection that [Open] made.
 func (c *Client) Close() error {
-	if !c.owned {
+	if c.own == nil {
 		return nil
 	}
-	return dbos.Shutdown(c.runtime, connectTimeout)
+	return c.own.close()
 }
 
 func (c *Client) database(ctx context.Context) database { return database{dbos.From(c.runtime, ctx)} }

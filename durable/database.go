@@ -5,26 +5,17 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"log/slog"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
-	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // For sqlite: URLs.
-
-	"github.com/manent-deployer/tfdeploy/internal/backend"
-	"github.com/manent-deployer/tfdeploy/internal/redact"
 )
 
 const (
-	connectTimeout = time.Minute
-	// stopTimeout never ends a shutdown: the deployer's grace period bounds it.
-	stopTimeout = 24 * time.Hour
-	// answerTimeout is how long a live worker may take to notice a question.
+	// answerTimeout is how long a live worker may take to notice a ping.
 	answerTimeout = 5 * time.Second
+	stepRetries   = 8
 )
 
 var unfinished = []dbos.WorkflowStatusType{dbos.WorkflowStatusEnqueued, dbos.WorkflowStatusPending}
@@ -32,27 +23,6 @@ var unfinished = []dbos.WorkflowStatusType{dbos.WorkflowStatusEnqueued, dbos.Wor
 // database reads and writes DBOS's records directly. Its context is never a
 // workflow's, so nothing that it does is a step.
 type database struct{ ctx dbos.Context }
-
-// connect opens a database, and creates its tables if they are missing.
-func connect(ctx context.Context, address, worker string, logger *slog.Logger) (dbos.Context, error) {
-	// The parser's own error would repeat a password.
-	if u, err := url.Parse(address); err != nil || !slices.Contains([]string{"sqlite", "postgres", "postgresql"}, u.Scheme) {
-		return nil, invalid("the database must be sqlite:PATH or a postgres:// URL, with special characters percent-encoded")
-	}
-	// DBOS cancels its workflows for good when its context ends, so ctx only covers connecting.
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, cancel)()
-	runtime, err := dbos.NewContext(lasting, dbos.Config{
-		AppName: applicationName, ApplicationVersion: applicationVersion, ExecutorID: worker,
-		DatabaseURL: address, SystemDBStartupTimeout: connectTimeout, Logger: logger,
-	})
-	if err != nil {
-		var secrets redact.Redactor
-		secrets.Add(append(backend.CredentialsIn(address), address)...)
-		return nil, fmt.Errorf("cannot open the database: %s", secrets.Text(err.Error()))
-	}
-	return runtime, nil
-}
 
 func (db database) list(opts ...dbos.ListWorkflowsOption) ([]dbos.WorkflowStatus, error) {
 	bare := []dbos.ListWorkflowsOption{dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false)}
@@ -87,16 +57,16 @@ func workerOf(row dbos.WorkflowStatus) string {
 	return row.ExecutorID
 }
 
-// until polls, ever more slowly, until done says so. DBOS's own handles wait
+// poll asks done, ever more slowly, until it says so. DBOS's own handles wait
 // for a single workflow, and go on waiting through a shutdown.
-func (db database) until(done func() (bool, error)) error {
+func poll(ctx context.Context, done func() (bool, error)) error {
 	for start := time.Now(); ; {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
 		select {
-		case <-db.ctx.Done():
-			return db.ctx.Err()
+		case <-ctx.Done():
+			return ctx.Err()
 		case <-time.After(min(50*time.Millisecond+time.Since(start)/10, time.Second)):
 		}
 	}
@@ -104,7 +74,7 @@ func (db database) until(done func() (bool, error)) error {
 
 // firstFinished waits until one of the workflows has finished, and returns its ID.
 func (db database) firstFinished(ids ...string) (id string, err error) {
-	err = db.until(func() (bool, error) {
+	err = poll(db.ctx, func() (bool, error) {
 		rows, err := db.list(dbos.WithFilterWorkflowIDs(ids...))
 		i := slices.IndexFunc(rows, finished)
 		if i >= 0 {
@@ -123,7 +93,7 @@ func (db database) alive(worker string, patience time.Duration) (answered bool, 
 		return false, err
 	}
 	deadline := time.Now().Add(patience)
-	err = db.until(func() (bool, error) {
+	err = poll(db.ctx, func() (bool, error) {
 		late := time.Now().After(deadline)
 		rows, err := db.list(dbos.WithFilterWorkflowIDs(id))
 		answered = slices.ContainsFunc(rows, finished)
@@ -132,9 +102,10 @@ func (db database) alive(worker string, patience time.Duration) (answered bool, 
 	return answered, errors.Join(err, dbos.DeleteWorkflows(db.ctx, []string{id}))
 }
 
-// step records what do returns, so that a replay gets the same.
+// step records what do returns, so that a replay gets the same. It has retries for
+// the few calls that DBOS does not repeat itself while the database is away.
 func step[T any](ctx dbos.Context, name string, do func() (T, error)) (T, error) {
-	return dbos.RunAsStep(ctx, func(context.Context) (T, error) { return do() }, dbos.WithStepName(name))
+	return dbos.RunAsStep(ctx, func(context.Context) (T, error) { return do() }, dbos.WithStepName(name), dbos.WithStepMaxRetries(stepRetries))
 }
 
 // enqueue starts a workflow under a known ID. Starting it again changes nothing.

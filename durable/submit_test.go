@@ -73,13 +73,3 @@ func TestSubmitStoresNothingThatItRefuses(t *testing.T) {
 	_, err := s.client.Status(t.Context(), "r1")
 	wantError(t, err, tfdeploy.CodeInvalidRequest, `no release "r1"`)
 }
-
-func TestOpenHidesThePasswordOfADatabaseThatItCannotUse(t *testing.T) {
-	t.Parallel()
-	closed := fmt.Sprintf("127.0.0.1:%d", testkit.FreePort(t))
-	for _, url := range []string{"", "mysql://me:hunter2@" + closed, "postgres://me:hunter2@" + closed + "/db", "postgres://me:hunter2%zz@" + closed, "postgres://me:hunter2/x@" + closed, "sqlite:" + t.TempDir()} {
-		if _, err := durable.Open(t.Context(), url); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s: %v", url, err)
-		}
-	}
-}

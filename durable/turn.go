@@ -170,7 +170,7 @@ func (w *worker) claim(flow dbos.Context, c claim) (struct{}, error) {
 	if err := enqueue(flow, w.queue(), runWorkflow, c.RunID, c.Job, dbos.WithEnqueueQueuePartitionKey(workPartition)); err != nil {
 		return struct{}{}, err
 	}
-	return struct{}{}, w.db.until(func() (bool, error) {
+	return struct{}{}, poll(w.db.ctx, func() (bool, error) {
 		rows, err := w.db.list(dbos.WithFilterQueueName(w.queue()), dbos.WithFilterName(runWorkflow), dbos.WithFilterStatus(unfinished...))
 		return len(rows) < w.Concurrency, err
 	})

@@ -65,16 +65,16 @@ func (w Worker) Run(ctx context.Context, url, name string) error {
 	if !validName.MatchString(name) {
 		return invalid("the worker's name is %q, but must be %s", name, nameRule)
 	}
-	runtime, err := connect(ctx, url, name, slog.New(slog.DiscardHandler))
+	conn, err := connect(ctx, url, name)
 	if err != nil {
 		return err
 	}
-	name = dbos.GetExecutorID(runtime)
-	if err := w.launch(runtime, name); err != nil {
-		return errors.Join(err, dbos.Shutdown(runtime, connectTimeout))
+	name = dbos.GetExecutorID(conn.runtime) // DBOS's environment may override it.
+	if err := w.launch(conn.runtime, name); err != nil {
+		return errors.Join(err, conn.close())
 	}
 	<-ctx.Done()
-	if err := dbos.Shutdown(runtime, stopTimeout); err != nil {
+	if err := conn.close(); err != nil {
 		return err
 	}
 	if err := handOver(context.WithoutCancel(ctx), url, name); err != nil {

@@ -1,0 +1,109 @@
+package durable_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/manent-deployer/tfdeploy/durable"
+	"github.com/manent-deployer/tfdeploy/internal/testkit"
+)
+
+func TestOpenHidesThePasswordOfADatabaseThatItCannotUse(t *testing.T) {
+	t.Parallel()
+	closed := fmt.Sprintf("127.0.0.1:%d", testkit.FreePort(t))
+	for _, address := range []string{
+		"", "sqlite:" + t.TempDir(), "mysql://me:hunter2@" + closed, "postgres://me:hunter2@" + closed + "/db",
+		"postgres://me:hunter2%zz@" + closed, "postgres://me:hunter2/x@" + closed, "postgres://" + closed + "?password=hunter2&sslmode=wrong",
+	} {
+		if _, err := durable.Open(t.Context(), address); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+}
+
+func TestManyOpenAnEmptyDatabaseAtOnce(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	postgres := testkit.Postgres(t).URL
+	missing, err := url.Parse(postgres)
+	if err != nil {
+		t.Fatal(err)
+	}
+	missing.Path = "/missing"
+	var all sync.WaitGroup
+	for _, address := range []string{postgres, postgres, postgres, postgres, missing.String()} {
+		all.Go(func() {
+			client, err := durable.Open(t.Context(), address)
+			if err == nil {
+				err = client.Close()
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestAReleaseOutlivesADatabaseThatHangsUp(t *testing.T) {
+	s := tofuSite(t)
+	address, err := url.Parse(s.Database)
+	s.must(err)
+	proxy := &flakyProxy{server: address.Host}
+	address.Host = proxy.listen(s)
+	s.Database = address.String()
+	s.start("one")
+
+	proxy.flaky.Store(true)
+	defer proxy.flaky.Store(false)
+	s.submit(s.release("r1", "a", "b"))
+	equal(t, statuses(s.await("r1", durable.StateSucceeded)), "a=applied b=applied")
+	equal(t, s.logged("started"), "a b")
+	if proxy.messages.Load() < 3*hangUpEvery {
+		t.Error("the proxy hardly ever hung up")
+	}
+}
+
+const hangUpEvery = 97
+
+// A flakyProxy now and then closes a connection instead of passing on a message, as a crashing server would.
+type flakyProxy struct {
+	server   string
+	flaky    atomic.Bool
+	messages atomic.Int64
+}
+
+func (p *flakyProxy) listen(s *site) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	s.must(err)
+	s.Cleanup(func() { listener.Close() })
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go p.serve(client)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func (p *flakyProxy) serve(client net.Conn) {
+	defer client.Close()
+	server, err := net.Dial("tcp", p.server)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	go func() { _, _ = io.Copy(client, server) }()
+	for message := make([]byte, 1<<16); err == nil; {
+		var n int
+		if n, err = client.Read(message); err != nil || p.flaky.Load() && p.messages.Add(1)%hangUpEvery == 0 {
+			return
+		}
+		_, err = server.Write(message[:n])
+	}
+}
