@@ -146,6 +146,23 @@ func TestTheSecondInterruptAbandonsAStubbornProvider(t *testing.T) {
 	})
 }
 
+// A service manager may signal every process, which with the host's own interrupt makes two.
+func TestASecondInterruptFromElsewhereIsNoticed(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.stubbornModule()
+		host := s.deployInHost()
+		s.awaitProvider()
+		host.Cancel()
+		s.awaitInterrupt()
+		for _, process := range chaos.ProcessesIn(s.dir) {
+			if process.Program == s.engine.Name {
+				must(t, syscall.Kill(process.ID, syscall.SIGTERM))
+			}
+		}
+		wantError(t, host.Wait().Result.Err(), tfdeploy.CodeStateUnknown, "abandon", "local_file.stubborn")
+	})
+}
+
 func TestAFrozenEngineIsKilledAtLast(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.module(`

@@ -114,7 +114,8 @@ func (r *run) execute(ctx context.Context, cmd engine.Command) (*engine.Outcome,
 			return outcome, outcome.CheckRoom()
 		}
 		failure := r.failure(ctx, outcome)
-		if failure.Code != r.phase.failure() || outcome.Interrupts > 0 || !outcome.Transient() {
+		// A command that could not unlock would only run into its own lock.
+		if failure.Code != r.phase.failure() || outcome.Interrupts > 0 || !outcome.Transient() || outcome.MayHoldLock() {
 			return outcome, failure
 		}
 		if !backOff(ctx, attempt) {

@@ -68,6 +68,20 @@ func TestUnlockChecksThatItWorked(t *testing.T) {
 	})
 }
 
+func TestAPlanThatCannotUnlockSaysSoAndIsNotRepeated(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.module(servers)
+		s.frontBackend(func(r *http.Request) int {
+			if r.Method == "UNLOCK" {
+				return http.StatusServiceUnavailable
+			}
+			return 0
+		})
+		s.deploy().fails(tfdeploy.CodePlanFailed, "left locked").mayRetry(true)
+		equal(t, len(s.state.Locks()), 1)
+	})
+}
+
 func TestADeployWaitsEvenForAHolderWithoutAName(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.module(servers)

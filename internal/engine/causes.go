@@ -128,7 +128,7 @@ func (s *Stream) HeldLock() *Lock {
 // MayHoldLock reports whether a command that locks the state may have left it locked.
 func (o *Outcome) MayHoldLock() bool {
 	// Without a word from the engine nothing is certain, and the second interrupt does not wait for the backend.
-	return o.Died() || o.says(notUnlocked) || o.Interrupts > 1 || o.ExitCode == 1 && len(o.Errors) == 0
+	return o.Died() || o.says(notUnlocked) || o.Abandoned || o.ExitCode == 1 && len(o.Errors) == 0
 }
 
 // Started lists the objects that an apply began to work on.

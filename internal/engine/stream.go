@@ -26,6 +26,8 @@ type Stream struct {
 	Outputs state.Outputs
 	// StateDump is the state, if the engine could save it nowhere else.
 	StateDump []byte
+	// Abandoned says that the engine got a second interrupt, from anyone, and left its work as it was.
+	Abandoned bool
 	// Garbled says that some line is lost, or could not be read.
 	Garbled bool
 }
@@ -143,6 +145,8 @@ func (s *Stream) add(line []byte, onHook func(Hook)) {
 	default:
 		if m.Text == "Emergency state dump" {
 			s.StateDump = bytes.Clone(m.State)
+		} else if strings.Contains(m.Text, "Two interrupts received") && m.Type == "log" {
+			s.Abandoned = true
 		} else if m.Level == "error" && strings.TrimSpace(m.Text) != "" {
 			s.Errors = append(s.Errors, plainDiagnostic(m.Text)) // OpenTofu's init reports some errors so.
 		}

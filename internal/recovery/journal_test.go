@@ -20,6 +20,7 @@ const (
 	wholeState = `{"version":4,"terraform_version":"1.9.0","serial":2,"lineage":"first"}`
 	started    = `{"type":"apply_start","hook":{"resource":{"addr":"t.db"},"action":"create"}}` + "\n"
 	finished   = `{"type":"change_summary","changes":{"add":1}}` + "\n"
+	gaveUp     = `{"type":"log","@message":"\nTwo interrupts received. Exiting immediately."}` + "\n"
 	dumped     = `{"type":"log","@message":"Emergency state dump","state":` + wholeState + "}\n"
 )
 
@@ -116,6 +117,7 @@ func TestHowAnApplyIsSettled(t *testing.T) {
 		"orphan that failed":          {output: started + failed("execution halted")},
 		"orphan that was refused":     {output: started + refused, file: wholeState, unsaved: true},
 		"orphan that dumped":          {output: started + dumped + refused, unsaved: true},
+		"orphan interrupted twice":    {output: started + gaveUp + failed("operation canceled"), unknown: "twice", suspects: db},
 		"orphan that was killed":      {output: started, unknown: "died", suspects: db},
 		"orphan killed as it stopped": {output: started + failed("Error saving current state"), unknown: "died", suspects: db},
 		"loss of power":               {rebooted: true, unknown: "machine stopped", suspects: []string{"t.db", "t.vm"}},

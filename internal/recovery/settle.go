@@ -14,6 +14,8 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 
+const abandoned = "the engine was interrupted twice, and abandoned its work"
+
 // Settle decides, once the engine has exited, whether the backend knows all that
 // the apply did. If so it clears the entry; if not it leaves a record that
 // blocks the state. After an error the work directory must be kept.
@@ -28,7 +30,9 @@ func (e *Entry) Settle(outcome *engine.Outcome) error {
 		doubt = fmt.Sprintf("the engine died while applying (%s)", outcome.Ending)
 	case outcome.Interrupts > 1 && started:
 		doubt = "the engine did not stop within the grace period, and had to abandon its work"
-	case len(outcome.Errors) == 0 && !outcome.Died() && outcome.Interrupts < 2:
+	case outcome.Abandoned && started:
+		doubt = abandoned
+	case len(outcome.Errors) == 0 && !outcome.Died():
 		doubt, outcome.Garbled = "the engine failed, and could not write why", true
 	}
 	return e.settle(&outcome.Stream, doubt)
@@ -42,6 +46,8 @@ func (e *Entry) settleOrphan() error {
 	}
 	var doubt string
 	switch {
+	case stream.Abandoned && len(stream.Started()) > 0:
+		doubt = abandoned
 	case stream.Concluded():
 	case e.Record.Boot != engine.BootID():
 		// The output's end may never have reached the disk.
