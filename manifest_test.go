@@ -97,7 +97,7 @@ func TestAKeyIsReadButNeverPrinted(t *testing.T) {
 		wantError(t, err, tfdeploy.CodeInvalidRequest, "not a plan key")
 		equal(t, strings.Contains(err.Error(), text[20:40]), false)
 	}
-	encoded, err := json.Marshal(key)
+	encoded, err := json.Marshal(key) //nolint:staticcheck // That it encodes nothing is the point.
 	must(t, err)
 	equal(t, strings.Contains(fmt.Sprintf("%v %+v %#v %s", key, key, &key, encoded), text[20:40]), false)
 }

@@ -101,7 +101,7 @@ type watched struct {
 
 func (w *watched) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // Readers return EOF itself.
+	if err != nil && err != io.EOF {
 		w.err = err
 	}
 	return n, err
@@ -112,7 +112,7 @@ type authentic struct{ io.Reader }
 
 func (a authentic) Read(p []byte) (int, error) {
 	n, err := a.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a cut stream.
+	if err != nil && err != io.EOF { // A wrapped EOF is a cut stream.
 		err = ErrDamaged
 	}
 	return n, err
