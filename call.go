@@ -112,6 +112,9 @@ func (c *call) find(host string) (*run, error) {
 
 // prepare does all that is done once for all targets.
 func (c *call) prepare(ctx context.Context) error {
+	if c.recoveryDir == "" {
+		return newError(CodeInvalidRequest, "there is no home directory for the recovery directory; set recovery_dir (WithRecoveryDir)")
+	}
 	for _, step := range []step{
 		c.makeDir, c.resolveSecrets, c.configureBackends, c.fetchArtifact,
 		c.findEngine, c.inspectModule, c.fetchDependencies,

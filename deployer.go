@@ -35,9 +35,6 @@ func (d *Deployer) With(options ...Option) (*Deployer, error) {
 			wrong.add("%v", err)
 		}
 	}
-	if derived.settings.recoveryDir == "" {
-		wrong.add("a recovery directory must be set, since there is no home directory to keep it in")
-	}
 	if err := wrong.err(); err != nil {
 		return nil, err
 	}

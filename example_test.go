@@ -49,7 +49,7 @@ func ExampleDeployer_Plan() {
 		log.Fatal(err)
 	}
 	defer plan.Close()
-	fmt.Println(plan.Result().Targets[0].Resources)
+	fmt.Print(plan.Result().Text())
 	result, err := deployer.Apply(ctx, plan)
 	fmt.Println(result.Outputs, tfdeploy.Retryable(err))
 }
@@ -84,12 +84,12 @@ func ExampleDeployer_Validate() {
 }
 
 func ExampleParseParams() {
-	params, err := tfdeploy.ParseParams(map[string]string{"var.region": "{host}", "timeout": "20m", "max_destory": "1"})
+	params, err := tfdeploy.ParseParams(map[string]string{"var.region": "{host}", "timeout": "20m", "max_destroi": "1"})
 	fmt.Println(params.Vars, params.Timeout)
 	fmt.Println(err)
 	// Output:
 	// map[region:{host}] 20m0s
-	// unknown parameter "max_destory"; the nearest known one is "max_destroy"
+	// unknown parameter "max_destroi"; the nearest known one is "max_destroy"
 }
 
 func ExampleMergeParams() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy/internal/engine"
@@ -98,7 +99,8 @@ func (r *run) machineAdvice(outcome *engine.Outcome) string {
 // quote adds the engine's diagnostics to an error, and then the advice.
 func (r *run) quote(e *Error, outcome *engine.Outcome, advice string) *Error {
 	var lines []string
-	for _, d := range outcome.Errors[:min(len(outcome.Errors), mostDiagnostics)] {
+	distinct := slices.Compact(slices.Clone(outcome.Errors)) // An interrupt is reported once for each object that it stops.
+	for _, d := range distinct[:min(len(distinct), mostDiagnostics)] {
 		diagnostic := r.diagnostic(d)
 		e.Diagnostics = append(e.Diagnostics, diagnostic)
 		lines = append(lines, diagnostic.headline())
@@ -108,7 +110,7 @@ func (r *run) quote(e *Error, outcome *engine.Outcome, advice string) *Error {
 			}
 		}
 	}
-	if more := len(outcome.Errors) - mostDiagnostics; more > 0 {
+	if more := len(distinct) - mostDiagnostics; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more errors", more))
 	}
 	e.Message = strings.TrimSpace(e.Message + indent(lines) + "\n" + advice)

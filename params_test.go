@@ -36,7 +36,7 @@ func TestParseParams(t *testing.T) {
 func TestParseParamsNamesEveryMistake(t *testing.T) {
 	t.Parallel()
 	params, err := tfdeploy.ParseParams(map[string]string{
-		"max_destory": "1", "vars.size": "x", "var": "x", "parallelism": "0", "timeout": "60", "lock_timeout": "-1s",
+		"max_destroi": "1", "vars.size": "x", "var": "x", "parallelism": "0", "timeout": "60", "lock_timeout": "-1s",
 		"max_destroy": "-1", "require_lock_file": "no", "var.fine": "kept",
 	})
 	wantError(t, err, tfdeploy.CodeInvalidRequest, "8 mistakes", `nearest known one is "max_destroy"`, `"var.size"`, `"var.NAME"`,

@@ -101,3 +101,13 @@ func TestEveryBadOptionIsNamed(t *testing.T) {
 		tfdeploy.WithInheritEnv("HOME"), tfdeploy.WithProviderMirror("http://plain.example"), tfdeploy.WithWorkDir(""))
 	wantError(t, err, tfdeploy.CodeInvalidRequest, "8 mistakes", "engine", "guard", "concurrency", "grace", `"HOME" is reserved`, "mirror", "work")
 }
+
+func TestWithoutAHomeTheRecoveryDirectoryMustBeSet(t *testing.T) {
+	t.Setenv("HOME", "")
+	t.Setenv("XDG_STATE_HOME", "")
+	deployer, err := tfdeploy.New(tfdeploy.WithEngine(forbiddenEngine{t}))
+	must(t, err)
+	must(t, deployer.Validate(validRequest()))
+	_, err = deployer.Deploy(t.Context(), validRequest())
+	wantError(t, err, tfdeploy.CodeInvalidRequest, "recovery_dir")
+}

@@ -92,8 +92,9 @@ func readConfig(path string, wrong *mistakes) *config {
 	} else if ours.Kind != yaml.MappingNode {
 		d.decode(ours, "plugins.terraform", into)
 	} else {
-		// external says how manent runs the plugin.
-		d.fill(slices.DeleteFunc(d.entries(ours), func(e entry) bool { return e.key.Value == "external" }), "plugins.terraform", into)
+		// Other keys are manent's own, unless they look like a mistyped one of ours.
+		fields := fieldsOf(into.Type())
+		d.fill(slices.DeleteFunc(d.entries(ours), func(e entry) bool { return nearKey(e.key.Value, fields) == "" }), "plugins.terraform", into)
 	}
 	return cfg
 }

@@ -235,15 +235,23 @@ func fieldsOf(t reflect.Type) map[string][]int {
 
 // suggestKey names the key that was probably meant, or else all of them.
 func suggestKey[V any](typed string, among map[string]V) string {
-	known := slices.Sorted(maps.Keys(among))
-	distance := func(word string) int { return levenshtein.Distance(typed[:min(len(typed), 100)], word, nil) }
-	if len(known) == 0 {
+	if len(among) == 0 {
 		return "there are none"
+	} else if near := nearKey(typed, among); near != "" {
+		return fmt.Sprintf("did you mean %q?", near)
 	}
-	if nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) }); distance(nearest) <= 2 {
-		return fmt.Sprintf("did you mean %q?", nearest)
+	return "the known ones are " + strings.Join(slices.Sorted(maps.Keys(among)), ", ")
+}
+
+// nearKey returns the key that is at most a slip of the fingers from typed, if there is one.
+func nearKey[V any](typed string, among map[string]V) (near string) {
+	least := 3
+	for _, key := range slices.Sorted(maps.Keys(among)) {
+		if distance := levenshtein.Distance(typed[:min(len(typed), 100)], key, nil); distance < least {
+			near, least = key, distance
+		}
 	}
-	return "the known ones are " + strings.Join(known, ", ")
+	return near
 }
 
 func unalias(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }

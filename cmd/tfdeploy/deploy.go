@@ -42,6 +42,9 @@ and no artifact, and starts no engine.`,
 		req := r.request
 		out.printf("Valid: %s %s for %s in %s, %s.", req.Artifact.Name, req.Artifact.Version, req.Application, req.Environment, count(len(req.Targets), "target"))
 		out.Targets, out.Stages = nil, r.stages
+		for _, message := range r.undefinedSecrets() {
+			out.Warnings = append(out.Warnings, tfdeploy.Warning{Code: "undefined_secret", Message: message})
+		}
 		for _, stage := range r.stages {
 			out.printf("")
 			out.printf("Stage %d: %s", stage.Number, stage.Label)

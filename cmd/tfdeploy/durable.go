@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/durable"
 )
 
@@ -164,11 +165,13 @@ the same release.`,
 			r.resolveImports(r.readImports(in.imports))
 		} else {
 			submission.Imports, submission.Current = r.imports, r.currentLines()
-			r.checkSecretNames()
 			r.partial = true // Submit checks the request, once it has the imports.
 		}
 		if err := r.check(); err != nil {
 			return nil, err
+		}
+		if undefined := r.undefinedSecrets(); len(undefined) > 0 {
+			return nil, &tfdeploy.Error{Code: tfdeploy.CodeSecretUnavailable, Phase: tfdeploy.PhaseValidate, Message: undefined.err().Error()}
 		}
 		submission.Request, submission.Secrets = r.request, r.secrets
 		if r.rollout != nil {

@@ -103,7 +103,7 @@ func TestConfig(t *testing.T) {
 	const settings = "{version: 1.10.0, concurrency: 010, schema_cache: yes, cache_limit: 2GiB, grace_period: 90s"
 	for _, content := range []string{
 		settings + "}",
-		"listen: :80\nversion: 2\nplugins:\n  external: [a]\n  terraform: " + settings + ", external: true}",
+		"listen: :80\nversion: 2\nplugins:\n  external: [a]\n  terraform: " + settings + ", external: true, command: [a]}",
 	} {
 		var wrong mistakes
 		c := readConfig(fileWith(t, content), &wrong)

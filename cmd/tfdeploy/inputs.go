@@ -123,11 +123,13 @@ func (r *release) check() error {
 		return r.wrong.err()
 	}
 	r.wrong.include(r.deployer.Validate(r.request))
-	r.checkSecretNames()
 	if r.rollout != nil && len(r.request.Targets) > 0 {
 		var err error
 		r.stages, err = rollout.Stages(r.request, *r.rollout)
 		r.wrong.include(err)
+	}
+	if len(r.wrong) > 0 {
+		r.wrong = append(r.wrong, r.undefinedSecrets()...)
 	}
 	return r.wrong.err()
 }

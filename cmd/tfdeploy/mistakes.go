@@ -12,35 +12,35 @@ import (
 // mistakes gathers what is wrong with a command's inputs, to report it at once.
 type mistakes []string
 
-func (m *mistakes) add(format string, args ...any) { *m = append(*m, fmt.Sprintf(format, args...)) }
+func (m *mistakes) add(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(*m, text) {
+		*m = append(*m, text)
+	}
+}
 
 var listHeading = regexp.MustCompile(`^\d+ mistakes:\n  `)
 
 // include adds the mistakes that err lists, if it is not nil.
 func (m *mistakes) include(err error) {
 	for _, e := range errorsOf(err) {
+		listed := []string{e.Error()}
 		if heading := listHeading.FindString(e.Message); heading != "" {
-			*m = append(*m, strings.Split(e.Message[len(heading):], "\n  ")...)
-		} else {
-			*m = append(*m, e.Error())
+			listed = strings.Split(e.Message[len(heading):], "\n  ")
+		}
+		for _, text := range listed {
+			m.add("%s", text)
 		}
 	}
 }
 
 func (m mistakes) err() error {
-	seen := map[string]bool{}
-	distinct := slices.DeleteFunc(slices.Clone(m), func(text string) bool {
-		repeated := seen[text]
-		seen[text] = true
-		return repeated
-	})
-	switch len(distinct) {
+	switch len(m) {
 	case 0:
 		return nil
 	case 1:
-		return invalid("%s", distinct[0])
+		return invalid("%s", m[0])
 	}
-	return invalid("%d mistakes:\n  %s", len(distinct), strings.Join(distinct, "\n  "))
+	return invalid("%d mistakes:\n  %s", len(m), strings.Join(m, "\n  "))
 }
 
 func invalid(format string, args ...any) *tfdeploy.Error {

@@ -35,11 +35,11 @@ func secretResolver(refs map[string]string) (tfdeploy.SecretResolver, error) {
 	return secrets.New(refs, secrets.WithScheme("vault", source))
 }
 
-// checkSecretNames finds the names that no secret has, before any target is started.
-func (r *release) checkSecretNames() {
+// undefinedSecrets finds the names that no secret has. They fail only the calls that need them.
+func (r *release) undefinedSecrets() (undefined mistakes) {
 	check := func(user, name string) {
 		if _, defined := r.secrets[name]; !defined && name != "" {
-			r.wrong.add("%s names the secret %q, which is not under the environment's secrets; %s", user, name, suggestKey(name, r.secrets))
+			undefined.add("%s names the secret %q, which is not under the environment's secrets; %s", user, name, suggestKey(name, r.secrets))
 		}
 	}
 	req := r.request
@@ -63,4 +63,5 @@ func (r *release) checkSecretNames() {
 			check("artifact_credentials for "+credential.Prefix, credential.Secret)
 		}
 	}
+	return undefined
 }
