@@ -1,6 +1,7 @@
 package tfdeploy_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -178,4 +179,64 @@ func ExampleParseKey() {
 	again, err := tfdeploy.ParseKey(stored)
 	fmt.Println(again.Reveal() == stored, err)
 	// Output: true <nil>
+}
+
+func ExampleWithGuard() {
+	deployer, err := tfdeploy.New(tfdeploy.WithGuard(tfdeploy.GuardFunc(
+		func(_ context.Context, review tfdeploy.Review) error {
+			if review.Target.Labels["frozen"] == "true" && review.Summary.HasChanges {
+				return errors.New("this region is frozen")
+			}
+			return nil
+		})))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(deployer.Deploy(context.Background(), exampleRequest))
+}
+
+func ExamplePlan_Seal() {
+	ctx, deployer, request := context.Background(), exampleDeployer, exampleRequest
+	var file bytes.Buffer
+	key, err := tfdeploy.GenerateKey()
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	plan, err := deployer.Plan(ctx, request)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer plan.Close()
+	digest, err := plan.Seal(&file, key)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	// Later, on any machine, once people have approved that digest:
+	approved, err := deployer.Open(ctx, request, &file, key, digest)
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := deployer.Apply(ctx, approved)
+	fmt.Println(result.Outputs, err)
+}
+
+func ExampleWithSchemaCache() {
+	deployer, err := tfdeploy.New(tfdeploy.WithSchemaCache())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(deployer.Drift(context.Background(), exampleRequest))
+}
+
+func ExampleWithArtifactCredentials() {
+	deployer, err := tfdeploy.New(tfdeploy.WithArtifactCredentials(
+		tfdeploy.ArtifactCredential{Prefix: "https://files.example/", Secret: "files-token"},                  // bearer
+		tfdeploy.ArtifactCredential{Prefix: "https://files.example/dns/", Username: "ci", Secret: "password"}, // basic
+	))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(deployer.ArtifactSHA256(context.Background(), exampleRequest))
 }

@@ -66,9 +66,9 @@ func TestVariablesOfEveryTypeAndSize(t *testing.T) {
 		mebibyte := text + strings.Repeat("0123456789abcde\n", 1<<16)
 		add("mebibyte", "string", mebibyte, mebibyte)
 		s.module(hcl)
-		s.params["var.txet"] = "x"
+		s.params["var.texxt"] = "x"
 
-		got := s.planThenApply().ok().warns(tfdeploy.WarningUndeclaredVariable, "txet")
+		got := s.planThenApply().ok().warns(tfdeploy.WarningUndeclaredVariable, "texxt")
 		for name, value := range want {
 			if output, ok := got.Outputs[name]; !ok || output != value {
 				t.Errorf("%s is %.100q, want %.100q", name, output, value)

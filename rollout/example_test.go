@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"time"
@@ -32,4 +33,29 @@ func ExampleStages() {
 	// canary [oslo] 1h0m0s true
 	// rest (us) [ohio] 0s false
 	// rest (eu) [paris] 0s false
+}
+
+func ExampleSchedule() {
+	var ( // These are the host's own.
+		request        tfdeploy.Request
+		config         rollout.Config
+		approver       rollout.Approver
+		alarmsAreQuiet func(ctx context.Context, hosts []string) error
+	)
+
+	schedule, err := rollout.Schedule(request, config,
+		rollout.WithGate(rollout.GateFunc(func(ctx context.Context, at rollout.Checkpoint) error {
+			return alarmsAreQuiet(ctx, at.Stage.Hosts()) // an error is a red reading
+		})),
+		rollout.WithApprover(approver), // nil from Approve is a yes
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+	deployer, err := tfdeploy.New(tfdeploy.WithSchedule(schedule))
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := deployer.Deploy(context.Background(), request)
+	fmt.Println(result.Outputs, err)
 }

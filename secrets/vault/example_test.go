@@ -1,6 +1,7 @@
 package vault_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 
@@ -24,4 +25,22 @@ func Example() {
 	}, secrets.WithScheme("vault", source))
 	fmt.Println(err)
 	// Output: secret "cloud-key": a Vault reference is API-PATH#FIELD, as in secret/data/app#password
+}
+
+func ExampleNew() {
+	source, err := vault.New(vault.Config{}) // from the VAULT_* environment
+	if err != nil {
+		log.Fatal(err)
+	}
+	resolver, err := secrets.New(
+		map[string]string{"db": "file:db.txt", "deployer-key": "vault:secret/data/platform#key"},
+		secrets.WithScheme("vault", source),
+		secrets.WithBaseDir("/run/secrets"), // for relative paths; the default is the working directory
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := resolver.Secret(context.Background(), "deployer-key"); err != nil {
+		log.Fatal(err)
+	}
 }
