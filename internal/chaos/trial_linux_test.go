@@ -131,7 +131,7 @@ func (t *trial) suffer() {
 
 	t.outcome = "no report"
 	if report.Result != nil {
-		t.err, t.outcome = report.Result.Err(), "success"
+		t.err, t.outcome = t.note("the faulted deploy", report.Result.Err()), "success"
 	}
 	if errs := tfdeploy.Errors(t.err); len(errs) > 0 {
 		if t.outcome = string(errs[0].Code); !errs[0].Retryable {
@@ -142,7 +142,6 @@ func (t *trial) suffer() {
 		}
 	}
 	t.atStake = len(t.world())
-	t.note("the faulted deploy", t.err)
 	t.auditReport(report)
 }
 

@@ -22,7 +22,7 @@ const (
 	ownerFile = "owner"
 	// applyLink, in a run's directory, points at the journal's entry for its apply.
 	applyLink = "applying"
-	// LogDir, in a run's directory, is where its engine's output goes.
+	// LogDir is where the engine's output goes, in a run's directory.
 	LogDir = "log"
 	// A directory this old that has no owner's file is not about to get one.
 	stillborn = time.Hour
