@@ -28,8 +28,8 @@ const (
 	// stopTimeout never ends a shutdown: the deployer's grace period bounds it.
 	stopTimeout = 24 * time.Hour
 	// migrationLock is a PostgreSQL advisory lock.
-	migrationLock int64 = 0x7466_6465_706c_6f79
-	poolSize            = 20
+	migrationLock = int64(0x7466_6465_706c_6f79)
+	poolSize      = 20
 )
 
 // A connection is a DBOS context of our own.

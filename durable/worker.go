@@ -156,13 +156,13 @@ func (w *worker) listen() error {
 			}
 		}
 	}
-	for name, limits := range map[string][]dbos.QueueOption{
+	for name, opts := range map[string][]dbos.QueueOption{
 		releaseQueue: nil, // A waiting release holds its slot, so there is no limit.
 		turnQueue:    {dbos.WithPartitionConcurrency(1)},
 		claimQueue:   {dbos.WithWorkerConcurrency(1)},
 		w.queue():    {dbos.WithPartitionWorkerConcurrency(w.Concurrency)},
 	} {
-		opts := append(limits, dbos.WithQueueBasePollingInterval(pollInterval), dbos.WithQueueOnConflict(dbos.QueueConflictAlwaysUpdate))
+		opts = append(opts, dbos.WithQueueBasePollingInterval(pollInterval), dbos.WithQueueOnConflict(dbos.QueueConflictAlwaysUpdate))
 		if _, err := dbos.RegisterQueue(w.db.ctx, name, opts...); err != nil {
 			return err
 		}

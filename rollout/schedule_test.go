@@ -166,9 +166,10 @@ func TestProbes(t *testing.T) {
 	asked := make(chan string, 10)
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked <- r.RequestURI
-		if r.URL.Path == "/moved" {
+		switch r.URL.Path {
+		case "/moved":
 			http.Redirect(w, r, "/", http.StatusFound)
-		} else if r.URL.Path == "/down" {
+		case "/down":
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
