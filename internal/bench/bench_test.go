@@ -23,11 +23,12 @@ func TestScenariosPrintTheirRows(t *testing.T) {
 	var out strings.Builder
 	b := bench{t: t, out: &out, contenders: []string{"steps", "cached", "floor"}}
 	b.compare(smallWorkload(t), 1)
-	b.largePlan(3)
+	b.scale(smallWorkload(t), 2)
+	b.largePlan(10)
 	for _, row := range []string{
-		`first deploy \| the six steps`, `re-run \| tfdeploy, schema cache`, `re-run \| floor`, `creates all`, `destroys all, and is refused`,
+		`2`, `first deploy \| the six steps`, `re-run \| tfdeploy, schema cache`, `re-run \| floor`, `creates all`, `destroys a tenth, and is refused`,
 	} {
-		if !regexp.MustCompile(`(?m)^\| ` + row + ` \| \d+\.\d \| \d+\.\d \|`).MatchString(out.String()) {
+		if !regexp.MustCompile(`(?m)^\| ` + row + ` \| \d+\.\d \| [\d.]*[1-9]`).MatchString(out.String()) {
 			t.Errorf("no row matches %s:\n%s", row, &out)
 		}
 	}

@@ -33,7 +33,8 @@ func (b bench) scale(w *workload, sizes ...int) {
 	}
 }
 
-// largePlan plans to create many objects, and then to destroy them, which the guard refuses.
+// largePlan plans to create many objects, and then to destroy a tenth of them,
+// which the guard refuses. To plan destroying them all takes the engine too long.
 func (b bench) largePlan(objects int) {
 	h := host{fleet: newWorkload(b.t, "large.tf", "random", testkit.Mirror(b.t)).fleet("large", 1)}
 	name, size := h.hosts[0], func(n int) map[string]string { return map[string]string{"var.objects": strconv.Itoa(n)} }
@@ -43,18 +44,18 @@ func (b bench) largePlan(objects int) {
 
 	t := b.table(fmt.Sprintf("One plan of %d objects", objects), 1, append([]string{"plan", "wall s", "CPU s"}, peakColumns...)...)
 	for _, plan := range []struct {
-		title        string
-		state        []byte
-		add, destroy int
-		status       tfdeploy.Status
+		title               string
+		state               []byte
+		count, add, destroy int
+		status              tfdeploy.Status
 	}{
-		{title: "creates all", add: objects, status: tfdeploy.StatusPlanned},
-		{title: "destroys all, and is refused", state: full, destroy: objects, status: tfdeploy.StatusRefused},
+		{title: "creates all", count: objects, add: objects, status: tfdeploy.StatusPlanned},
+		{title: "destroys a tenth, and is refused", state: full, count: objects - objects/10, destroy: objects / 10, status: tfdeploy.StatusRefused},
 	} {
 		h.states.SetState(name, plan.state)
-		h.vars = size(plan.add)
+		h.vars = size(plan.count)
 		r, spent, peaks := h.watched(callDryRun)
-		if got := r.Targets[0]; got.Status != plan.status || got.Add != plan.add || got.Destroy != plan.destroy || len(got.Resources) != objects {
+		if got := r.Targets[0]; got.Status != plan.status || got.Add != plan.add || got.Destroy != plan.destroy || len(got.Resources) != plan.add+plan.destroy {
 			b.t.Fatalf("the plan that %s is %s, adds %d and destroys %d: %v", plan.title, got.Status, got.Add, got.Destroy, r.Errors)
 		}
 		t.row(append([]string{plan.title, seconds(spent.wall), seconds(spent.cpu)}, peaks...)...)
