@@ -29,7 +29,7 @@ chaos: tools ## Run the fault campaign
 	TFDEPLOY_CHAOS_RUNS=$(TFDEPLOY_CHAOS_RUNS) go test -v -count 1 -timeout 6h ./internal/chaos
 
 bench: ## Measure speed and memory; ARGS are passed on
-	$(call tools,test aws bench) && go run ./internal/bench $(ARGS)
+	$(call tools,demo aws bench) && go run ./internal/bench $(ARGS)
 
 lint: ## Check format, vet, lint, and the builds for other platforms
 	@unformatted=$$(go list -f '{{.Dir}}' ./... | while read -r dir; do gofmt -l "$$dir"/*.go; done); \

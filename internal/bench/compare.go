@@ -78,7 +78,7 @@ func (b bench) compare(w *workload, targets int) {
 		r := c.setUp(f)
 		for _, round := range rounds {
 			spent := round.play(f, r)
-			b.t.Logf("%s, %s, %s: %s s", w.title, c.title, round.title, seconds(spent.wall))
+			b.t.Logf("%s, %s, %s: %s s, %s s of CPU", w.title, c.title, round.title, seconds(spent.wall), seconds(spent.cpu))
 			costs[c.name] = append(costs[c.name], spent)
 		}
 	}

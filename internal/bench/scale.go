@@ -34,7 +34,7 @@ func (b bench) scale(w *workload, sizes ...int) {
 }
 
 // largePlan plans to create many objects, and then to destroy a tenth of them,
-// which the guard refuses. To plan destroying them all takes the engine too long.
+// which the guard refuses.
 func (b bench) largePlan(objects int) {
 	h := host{fleet: newWorkload(b.t, "large.tf", "random", testkit.Mirror(b.t)).fleet("large", 1)}
 	name, size := h.hosts[0], func(n int) map[string]string { return map[string]string{"var.objects": strconv.Itoa(n)} }
