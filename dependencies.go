@@ -47,7 +47,8 @@ func addressesOf(providers []*provider.Provider) []string {
 }
 
 // planMemory estimates what one plan needs. The larger a provider, the larger
-// its schema: with AWS's 1.3 GB, engine and provider together pass 1 GB.
+// its schema: with AWS's 1.3 GB, engine and provider together near 1 GB for a
+// small state, which leaves room for a large one.
 func (s *providerSet) planMemory() int64 {
 	bytes := int64(200 << 20)
 	for _, p := range s.all() {

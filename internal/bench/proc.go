@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -46,7 +48,9 @@ func newFamily() family {
 // memory sums what the living members hold of their own. Their executables are
 // left out, since those pages are shared and the kernel can drop them.
 func (f family) memory() (bytes int64) {
-	for _, pid := range processes() {
+	living := processes()
+	maps.DeleteFunc(f, func(pid string, _ bool) bool { return !slices.Contains(living, pid) }) // IDs are used again.
+	for _, pid := range living {
 		if f.includes(pid) {
 			bytes += status(pid).bytes("RssAnon")
 		}
