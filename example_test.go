@@ -216,7 +216,8 @@ func ExamplePlan_Seal() {
 	// Later, on any machine, once people have approved that digest:
 	approved, err := deployer.Open(ctx, request, &file, key, digest)
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	result, err := deployer.Apply(ctx, approved)
 	fmt.Println(result.Outputs, err)
