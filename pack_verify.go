@@ -57,7 +57,7 @@ func (p *packing) install(ctx context.Context) ([]module.Lock, error) {
 	case outcome.ChecksumMismatch():
 		return nil, p.quote(newError(CodeLockFile, "a provider for %s matches no checksum in the lock file, and was not run", provider.Platform),
 			outcome, "if the lock file was made for another platform, "+p.call.lockAdvice())
-	case slices.ContainsFunc(outcome.Errors, isOutdatedLock):
+	case outcome.InconsistentLocks():
 		return nil, p.quote(newError(CodeLockFile, "the lock file does not fit the module's requirements"),
 			outcome, "delete the entries that are out of date, "+p.call.lockAdvice())
 	case slices.ContainsFunc(outcome.Errors, inModule):
@@ -74,10 +74,6 @@ func (p *packing) install(ctx context.Context) ([]module.Lock, error) {
 }
 
 func inModule(d engine.Diagnostic) bool { return d.Range.Filename != "" }
-
-func isOutdatedLock(d engine.Diagnostic) bool {
-	return strings.Contains(d.Detail, "does not match configured version constraint")
-}
 
 func (p *packing) terraformExec() (*tfexec.Terraform, error) {
 	tf, err := tfexec.NewTerraform(p.moduleDir(), p.call.program.Path)

@@ -33,7 +33,7 @@ var (
 	stale           = phrases(`Saved plan is stale`, `Saved plan does not match the given state`)
 	unsaved         = phrases(`Failed to save state`, `Failed to persist state`)
 	checksum        = phrases(`(doesn't|does not) match any of the checksums`, `(doesn't|does not) match the checksums?`)
-	inconsistent    = phrases(`Inconsistent dependency lock file`)
+	inconsistent    = phrases(`Inconsistent dependency lock file`, `does not match configured version constraint`)
 	providerSilent  = phrases(`^(Plugin did not respond|Request cancell?ed|Plugin error).*ApplyResourceChange`)
 	earlySave       = phrases(`Error saving current state`)
 	notUnlocked     = phrases(`Error releasing the state lock`, `Error unlocking`)
@@ -134,11 +134,6 @@ func (o *Outcome) MayHoldLock() bool {
 // Started lists the objects that an apply began to work on.
 func (s *Stream) Started() []string {
 	return s.addresses(func(h Hook) bool { return h.Type == HookStart && h.Action != "read" })
-}
-
-// Completed lists the objects that an apply finished.
-func (s *Stream) Completed() []string {
-	return s.addresses(func(h Hook) bool { return h.Type == HookComplete })
 }
 
 // Unanswered lists the objects whose provider died while it was creating them.
