@@ -178,5 +178,7 @@ func (c *call) cleanUp() error {
 	if c.dir == nil {
 		return nil
 	}
+	// A killed host's engine that was still at work when this call began may have exited since.
+	defer workdir.Sweep(filepath.Dir(c.dir.Path))
 	return c.dir.Close()
 }

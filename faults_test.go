@@ -244,6 +244,24 @@ func TestASweepSparesALiveEngineAndThenRescuesItsState(t *testing.T) {
 	})
 }
 
+func TestACallClearsAfterAnEngineThatItOutlives(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.stubbornModule()
+		host := s.deployInHost()
+		pipe := s.awaitProvider()
+		s.killHost(host)
+		s.awaitInterrupt()
+
+		s.hosts("unrelated")
+		plan, err := s.deployer().Plan(t.Context(), s.request())
+		must(t, err)
+		must(t, pipe.Close())
+		s.nothingRuns()
+		must(t, plan.Close())
+		equal(t, s.leftovers(), nil)
+	})
+}
+
 func TestAnEngineKilledWithItsHostBlocksTheState(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.module(slowApply)

@@ -90,8 +90,11 @@ func (d *Dir) Close() error {
 func Sweep(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
 		info, err := entry.Info()
-		if err != nil || !strings.HasPrefix(entry.Name(), prefix) || !info.IsDir() || !ownedByUs(info) {
+		if err != nil || !info.IsDir() || !ownedByUs(info) {
 			continue
 		}
 		path := filepath.Join(parent, entry.Name())
