@@ -210,7 +210,8 @@ func ExamplePlan_Seal() {
 	defer plan.Close()
 	digest, err := plan.Seal(&file, key)
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 
 	// Later, on any machine, once people have approved that digest:
