@@ -105,6 +105,9 @@ func TestSchemaCacheChangesNoFixturesPlan(t *testing.T) {
 
 func TestSchemaCacheKeepsFunctionsAndTheStatesTypes(t *testing.T) {
 	eachCachingSite(t, func(t *testing.T, s *cachingSite) {
+		if s.engine.Name == "tofu" {
+			s.engine.SkipBefore(t, "1.10") // for the lifecycle of a removed block
+		}
 		s.module(`
 resource "random_pet" "gone" { for_each = toset(["a.b c"]) }
 resource "random_uuid" "forgotten" {}

@@ -165,7 +165,8 @@ func (s *Stream) readStderr(logDir string) {
 	}
 }
 
+// plainDiagnostic also drops the colour code that OpenTofu 1.9 leaves in a stream.
 func plainDiagnostic(text string) Diagnostic {
-	summary, detail, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(text), "Error: "), "\n")
+	summary, detail, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(text), "[reset]"), "Error: "), "\n")
 	return Diagnostic{Summary: summary, Detail: strings.Trim(detail, "\n"), Unstructured: true}
 }
