@@ -31,11 +31,13 @@ chaos: tools ## Run the fault campaign
 bench: ## Measure speed and memory; ARGS are passed on
 	$(call tools,demo aws bench) && go run ./internal/bench $(ARGS)
 
+# golangci-lint keys its cache by content, yet stores absolute paths. Given another checkout's
+# findings it looks for their nolint comments in that checkout, so each has a cache of its own.
 lint: ## Check format, vet, lint, and the builds for other platforms
 	@unformatted=$$(go list -f '{{.Dir}}' ./... | while read -r dir; do gofmt -l "$$dir"/*.go; done); \
 		test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...
-	$(call tools,lint) && "$$tools/bin/golangci-lint" run
+	$(call tools,lint) && GOLANGCI_LINT_CACHE="$$tools/lint-cache$$PWD" "$$tools/bin/golangci-lint" run
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	GOOS=windows GOARCH=amd64 go build ./...
 	GOOS=linux GOARCH=arm64 go build ./...
