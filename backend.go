@@ -117,7 +117,7 @@ func (r *run) askBackend(ctx context.Context, wrong *mistakes) error {
 	for _, name := range slices.Sorted(maps.Keys(config.Credentials)) {
 		c.redactor.Add(config.Credentials[name])
 		if fault := envNameFault(name); fault != "" {
-			wrong.add("the host's backend sets %q, which %s", name, fault)
+			wrong.Add("the host's backend sets %q, which %s", name, fault)
 		}
 	}
 	if err != nil {
@@ -127,16 +127,16 @@ func (r *run) askBackend(ctx context.Context, wrong *mistakes) error {
 	maps.Copy(r.env, config.Credentials)
 
 	if _, err := module.BackendSettings(config.Settings, backend.IsText); err != nil {
-		wrong.add("the host's backend: %v", err)
+		wrong.Add("the host's backend: %v", err)
 	}
 	place := "path"
 	if r.params.Workspace != defaultWorkspace {
 		place = "workspace_dir"
 	}
 	if !hclsyntax.ValidIdentifier(config.Type) || config.Type == "cloud" || config.Type == "remote" {
-		wrong.add("the host's backend has the type %q, but must have one that only stores state, such as s3", config.Type)
+		wrong.Add("the host's backend has the type %q, but must have one that only stores state, such as s3", config.Type)
 	} else if config.Type == "local" && !filepath.IsAbs(config.Settings[place]) {
-		wrong.add("the host's backend is local and has no absolute %s, so its state would be deleted with the work directory", place)
+		wrong.Add("the host's backend is local and has no absolute %s, so its state would be deleted with the work directory", place)
 	}
 	return nil
 }

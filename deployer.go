@@ -32,7 +32,7 @@ func (d *Deployer) With(options ...Option) (*Deployer, error) {
 	var wrong mistakes
 	for _, option := range options {
 		if err := option.apply(&derived.settings); err != nil {
-			wrong.add("%v", err)
+			wrong.Add("%v", err)
 		}
 	}
 	if err := wrong.err(); err != nil {

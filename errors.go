@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/go-multierror"
 
-	"github.com/manent-deployer/tfdeploy/internal/redact"
+	"github.com/manent-deployer/tfdeploy/internal/mistake"
 )
 
 // A Code names a kind of failure. Codes are stable, and later releases may add more.
@@ -161,22 +160,12 @@ func newError(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Retryable: retryable}
 }
 
-// mistakes gathers everything that is wrong with an input, to report it at once.
-type mistakes []string
-
-func (m *mistakes) add(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(*m, text) {
-		*m = append(*m, text)
-	}
-}
+// mistakes are those of a request. The checks that find them are its methods.
+type mistakes struct{ mistake.List }
 
 func (m mistakes) err() error {
-	if len(m) == 0 {
+	if len(m.List) == 0 {
 		return nil
 	}
-	message := m[0]
-	if len(m) > 1 {
-		message = fmt.Sprintf("%d mistakes:\n  %s", len(m), strings.Join(m, "\n  "))
-	}
-	return &Error{Code: CodeInvalidRequest, Phase: PhaseValidate, Message: redact.Printable(message)}
+	return &Error{Code: CodeInvalidRequest, Phase: PhaseValidate, Message: m.Message()}
 }

@@ -58,15 +58,15 @@ func (m *mistakes) checkExports(exports map[string]Export) {
 		e := exports[name]
 		m.checkName("an export's name", name)
 		if output, ok := strings.CutPrefix(e.From, exportPrefix); !ok || output == "" {
-			m.add("export %q is from %q, but must be from deploy.NAME, where NAME is an output", name, e.From)
+			m.Add("export %q is from %q, but must be from deploy.NAME, where NAME is an output", name, e.From)
 		}
 		if format := cmp.Or(e.Format, ExportString); format != ExportString && format != ExportTargets {
-			m.add("export %q has the format %q, but must have string or targets", name, e.Format)
+			m.Add("export %q has the format %q, but must have string or targets", name, e.Format)
 		} else if format == ExportTargets && e.Pattern != "" {
-			m.add("export %q has a pattern, which is only for the format string", name)
+			m.Add("export %q has a pattern, which is only for the format string", name)
 		}
 		if _, err := regexp.Compile(e.Pattern); err != nil {
-			m.add("export %q: %v", name, err)
+			m.Add("export %q: %v", name, err)
 		}
 	}
 }
@@ -155,8 +155,8 @@ func readTarget(item json.RawMessage) (target ExportedTarget, err error) {
 		return target, fmt.Errorf("the port is %d", target.Port)
 	}
 	var wrong mistakes
-	if wrong.checkName("the host", target.Host); len(wrong) > 0 {
-		return target, errors.New(wrong[0])
+	if wrong.checkName("the host", target.Host); len(wrong.List) > 0 {
+		return target, errors.New(wrong.List[0])
 	}
 	return target, nil
 }

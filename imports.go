@@ -39,7 +39,7 @@ func (i Imports) Resolve(req Request, results map[string]*Result) (Request, erro
 	taken := req.Params.flat()
 	for _, key := range slices.Sorted(maps.Keys(i.ParamsFrom)) {
 		if _, ok := taken[key]; ok {
-			wrong.add("%s is set both as a parameter and in params_from; keep one", key)
+			wrong.Add("%s is set both as a parameter and in params_from; keep one", key)
 		} else if exported, ok := wrong.lookUp(i.ParamsFrom[key], ExportString, results); ok {
 			wrong.setParam(&req.Params, key, exported.Value)
 		}
@@ -50,16 +50,16 @@ func (i Imports) Resolve(req Request, results map[string]*Result) (Request, erro
 func (m *mistakes) lookUp(ref ImportRef, format ExportFormat, results map[string]*Result) (Exported, bool) {
 	result := results[ref.Import]
 	if result == nil {
-		m.add("import %q was not given", ref.Import)
+		m.Add("import %q was not given", ref.Import)
 		return Exported{}, false
 	}
 	switch exported, ok := result.Exports[ref.Export]; {
 	case len(result.Errors) > 0:
-		m.add("import %q is from a deploy that failed", ref.Import)
+		m.Add("import %q is from a deploy that failed", ref.Import)
 	case !ok:
-		m.add("import %q has no export %q; it has [%s]", ref.Import, ref.Export, strings.Join(slices.Sorted(maps.Keys(result.Exports)), ", "))
+		m.Add("import %q has no export %q; it has [%s]", ref.Import, ref.Export, strings.Join(slices.Sorted(maps.Keys(result.Exports)), ", "))
 	case exported.Format != format:
-		m.add("export %q of import %q has the format %s, where %s is needed", ref.Export, ref.Import, exported.Format, format)
+		m.Add("export %q of import %q has the format %s, where %s is needed", ref.Export, ref.Import, exported.Format, format)
 	default:
 		return exported, true
 	}

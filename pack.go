@@ -68,16 +68,16 @@ func (p *packing) refuse(format string, args ...any) *Error {
 func (p *packing) checkArguments(context.Context) error {
 	var wrong mistakes
 	if info, err := os.Stat(p.source); err != nil {
-		wrong.add("the directory to pack cannot be read: %v", err)
+		wrong.Add("the directory to pack cannot be read: %v", err)
 	} else if !info.IsDir() {
-		wrong.add("%s is not a directory; pack the one that holds the module", p.source)
+		wrong.Add("%s is not a directory; pack the one that holds the module", p.source)
 	}
 	if p.out == nil {
-		wrong.add("the writer is nil")
+		wrong.Add("the writer is nil")
 	}
 	for _, platform := range p.Platforms {
 		if !platformName.MatchString(platform) {
-			wrong.add("%q is not a platform, such as linux_amd64 or darwin_arm64", platform)
+			wrong.Add("%q is not a platform, such as linux_amd64 or darwin_arm64", platform)
 		}
 	}
 	return wrong.err()

@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agext/levenshtein"
-
+	"github.com/manent-deployer/tfdeploy/internal/mistake"
 	"github.com/manent-deployer/tfdeploy/internal/pattern"
 )
 
@@ -79,9 +78,9 @@ func (m *mistakes) setParam(p *Params, key, value string) {
 	if family, ok := p.families()[prefix]; ok && dotted {
 		put(family, name, value)
 	} else if parse, ok := scalarParams[key]; !ok {
-		m.add("unknown parameter %q; the nearest known one is %q", key, nearestParam(key))
+		m.Add("unknown parameter %q; the nearest known one is %q", key, nearestParam(key))
 	} else if want := parse(p, value); want != "" {
-		m.add("%s is %q, but must be %s", key, value, want)
+		m.Add("%s is %q, but must be %s", key, value, want)
 	}
 }
 
@@ -178,11 +177,8 @@ func nearestParam(key string) string {
 	for _, prefix := range slices.Sorted(maps.Keys(new(Params).families())) {
 		known = append(known, prefix+"."+name)
 	}
-	// The distance costs the product of the lengths, and no known name is long.
-	head := func(s string) string { return s[:min(len(s), 100)] }
-	return slices.MinFunc(known, func(a, b string) int {
-		return levenshtein.Distance(head(key), head(a), nil) - levenshtein.Distance(head(key), head(b), nil)
-	})
+	nearest, _ := mistake.Nearest(key, known)
+	return nearest
 }
 
 func (p *Params) lockTimeout() time.Duration {
@@ -205,9 +201,9 @@ func MergeParams(environment, descriptor map[string]string, allowed []string) (m
 	var wrong mistakes
 	for _, key := range slices.Sorted(maps.Keys(descriptor)) {
 		if !slices.ContainsFunc(allowed, func(p string) bool { return pattern.Glob(p, key) }) {
-			wrong.add("the deploy descriptor may not set %q, only %q; set it in the environment's configuration", key, allowed)
+			wrong.Add("the deploy descriptor may not set %q, only %q; set it in the environment's configuration", key, allowed)
 		} else if taken := clash(environment, key, descriptor[key]); taken != "" {
-			wrong.add("the deploy descriptor may not set %q, because the environment sets %q", key, taken)
+			wrong.Add("the deploy descriptor may not set %q, because the environment sets %q", key, taken)
 		} else {
 			put(&merged, key, descriptor[key])
 		}

@@ -17,7 +17,7 @@ func (d *Deployer) Unlock(ctx context.Context, req Request, host, lockID string)
 	checkID := func(context.Context) error {
 		var wrong mistakes
 		if wrong.checkName("the lock's ID", lockID); strings.HasPrefix(lockID, "-") {
-			wrong.add("%q is not a lock's ID", lockID)
+			wrong.Add("%q is not a lock's ID", lockID)
 		}
 		return wrong.err()
 	}

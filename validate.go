@@ -39,7 +39,7 @@ func (s *settings) validate(req Request) ([]inputs, error) {
 	wrong.checkRanges(req.Params)
 	wrong.checkExports(req.Exports)
 	if len(req.Targets) == 0 {
-		wrong.add("the request has no targets")
+		wrong.Add("the request has no targets")
 		wrong.checkNames(req.Params)
 	}
 
@@ -48,7 +48,7 @@ func (s *settings) validate(req Request) ([]inputs, error) {
 	for _, target := range req.Targets {
 		wrong.checkName("a target's host", target.Host)
 		if hosts[target.Host] {
-			wrong.add("target %q is listed twice", target.Host)
+			wrong.Add("target %q is listed twice", target.Host)
 			continue
 		}
 		hosts[target.Host] = true
@@ -64,9 +64,9 @@ func (s *settings) validate(req Request) ([]inputs, error) {
 
 func (m *mistakes) checkName(what, name string) {
 	if strings.TrimSpace(name) == "" {
-		m.add("%s is missing", what)
+		m.Add("%s is missing", what)
 	} else if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		m.add("%s, %q, has characters that cannot be printed", what, name)
+		m.Add("%s, %q, has characters that cannot be printed", what, name)
 	}
 }
 
@@ -74,37 +74,37 @@ func (m *mistakes) checkArtifact(artifact Artifact, types []string) {
 	m.checkName("the artifact's name", artifact.Name)
 	m.checkName("the artifact's version", artifact.Version)
 	if kind := cmp.Or(artifact.Type, defaultArtifactType); !slices.Contains(types, kind) {
-		m.add("the artifact's type is %q, but artifact_types has only %q", kind, types)
+		m.Add("the artifact's type is %q, but artifact_types has only %q", kind, types)
 	}
 	if artifact.Source == "" {
-		m.add("the artifact's source is missing")
+		m.Add("the artifact's source is missing")
 	} else if err := fetch.Check(artifact.Source); err != nil {
-		m.add("the artifact's source: %v", err)
+		m.Add("the artifact's source: %v", err)
 	}
 	if sum, err := hex.DecodeString(artifact.SHA256); err != nil || len(sum) != 0 && len(sum) != 32 {
-		m.add("the artifact's sha256 is %q, but must be 64 hexadecimal digits", artifact.SHA256)
+		m.Add("the artifact's sha256 is %q, but must be 64 hexadecimal digits", artifact.SHA256)
 	}
 }
 
 func (m *mistakes) checkRanges(p Params) {
 	if p.MaxDestroy < 0 {
-		m.add("max_destroy is %d, but must be 0 or more", p.MaxDestroy)
+		m.Add("max_destroy is %d, but must be 0 or more", p.MaxDestroy)
 	}
 	if p.Parallelism < 0 || p.Parallelism > maxParallelism {
-		m.add("parallelism is %d, but must be from 1 to %d", p.Parallelism, maxParallelism)
+		m.Add("parallelism is %d, but must be from 1 to %d", p.Parallelism, maxParallelism)
 	}
 	if p.Timeout < 0 {
-		m.add("timeout is %s, but must be above zero", p.Timeout)
+		m.Add("timeout is %s, but must be above zero", p.Timeout)
 	}
 	if p.lockTimeout() < 0 {
-		m.add("lock_timeout is %s, but must be 0s or more", p.lockTimeout())
+		m.Add("lock_timeout is %s, but must be 0s or more", p.lockTimeout())
 	}
 	if p.ModuleDir != "" && !filepath.IsLocal(p.ModuleDir) {
-		m.add("module_dir is %q, but must be a relative path inside the artifact", p.ModuleDir)
+		m.Add("module_dir is %q, but must be a relative path inside the artifact", p.ModuleDir)
 	}
 	for _, address := range slices.Concat(p.Protect, p.AllowDestroy) {
 		if !pattern.WellFormed(address) {
-			m.add("%q in protect or allow_destroy can match no address; write patterns such as aws_db_instance.* or module.db, between commas", address)
+			m.Add("%q in protect or allow_destroy can match no address; write patterns such as aws_db_instance.* or module.db, between commas", address)
 		}
 	}
 }
@@ -124,7 +124,7 @@ func (m *mistakes) expand(req Request, target Target) (in inputs, ok bool) {
 		}
 		text, err := expander(text, lookup)
 		if err != nil {
-			m.add("%s: %v", key, err)
+			m.Add("%s: %v", key, err)
 			ok = ok && free
 		}
 		return text
@@ -133,7 +133,7 @@ func (m *mistakes) expand(req Request, target Target) (in inputs, ok bool) {
 	in = inputs{target: target, params: req.Params}
 	in.params.Workspace = cmp.Or(expand("workspace", req.Params.Workspace), defaultWorkspace)
 	if ok && !workspaceName.MatchString(in.params.Workspace) {
-		m.add("workspace %q must be at most 90 letters, digits, dots, hyphens and underscores, and start with a letter or digit", in.params.Workspace)
+		m.Add("workspace %q must be at most 90 letters, digits, dots, hyphens and underscores, and start with a letter or digit", in.params.Workspace)
 	}
 	families := in.params.families()
 	for _, prefix := range slices.Sorted(maps.Keys(families)) {
@@ -151,7 +151,7 @@ func (m *mistakes) expand(req Request, target Target) (in inputs, ok bool) {
 
 func (m *mistakes) checkNames(p Params) {
 	if _, err := module.BackendSettings(p.Backend, backend.IsText); err != nil {
-		m.add("%v", err)
+		m.Add("%v", err)
 	}
 	families := p.families()
 	for _, prefix := range []string{"var", "secret_var", "env", "plain_env"} {
@@ -161,15 +161,15 @@ func (m *mistakes) checkNames(p Params) {
 			_, twice := (*families[twins[prefix]])[name]
 			switch fault := envNameFault(name); {
 			case isVariable && !hclsyntax.ValidIdentifier(name):
-				m.add("%q does not name a variable", key)
+				m.Add("%q does not name a variable", key)
 			case !isVariable && fault != "":
-				m.add("%q %s", key, fault)
+				m.Add("%q %s", key, fault)
 			case twice && isSecret:
-				m.add("%s.%s and %s are both set; keep one", twins[prefix], name, key)
+				m.Add("%s.%s and %s are both set; keep one", twins[prefix], name, key)
 			case isSecret && value == "":
-				m.add("%s must name a secret", key)
+				m.Add("%s must name a secret", key)
 			case !utf8.ValidString(value) || !isVariable && strings.Contains(value, "\x00"):
-				m.add("%s is not text", key)
+				m.Add("%s is not text", key)
 			}
 		}
 	}
@@ -185,7 +185,7 @@ func (in inputs) stateKey() string {
 // checkOwnState claims a state for host.
 func (m *mistakes) checkOwnState(owners map[string]string, state, host string) {
 	if owner, taken := owners[state]; taken && owner != host {
-		m.add("targets %q and %q would share one state; put {host} in the workspace, or in the backend's key or address", owner, host)
+		m.Add("targets %q and %q would share one state; put {host} in the workspace, or in the backend's key or address", owner, host)
 		return
 	}
 	owners[state] = host

@@ -8,15 +8,14 @@ import (
 	"unicode"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/mistake"
 	"github.com/manent-deployer/tfdeploy/internal/probe"
 )
 
-// mistakes gathers everything that is wrong with a rollout, to report it at once.
-type mistakes []string
+// mistakes are those of a rollout. The checks that find them are its methods.
+type mistakes struct{ mistake.List }
 
-func (m *mistakes) add(format string, args ...any) {
-	*m = append(*m, "rollout: "+fmt.Sprintf(format, args...))
-}
+func (m *mistakes) add(format string, args ...any) { m.Add("rollout: "+format, args...) }
 
 // addHosts reports the hosts that share a mistake, if any do. A fleet may have thousands.
 func (m *mistakes) addHosts(hosts []string, format string, args ...any) {
@@ -30,10 +29,10 @@ func (m *mistakes) addHosts(hosts []string, format string, args ...any) {
 }
 
 func (m *mistakes) err() error {
-	if len(*m) == 0 {
+	if len(m.List) == 0 {
 		return nil
 	}
-	return &tfdeploy.Error{Code: tfdeploy.CodeInvalidRequest, Phase: tfdeploy.PhaseValidate, Message: strings.Join(*m, "\n")}
+	return &tfdeploy.Error{Code: tfdeploy.CodeInvalidRequest, Phase: tfdeploy.PhaseValidate, Message: m.Message()}
 }
 
 func (m *mistakes) checkConfig(req tfdeploy.Request, cfg Config) {

@@ -106,7 +106,7 @@ func (c *config) deployer(wrong *mistakes) (*tfdeploy.Deployer, error) {
 	set := func(key string, option tfdeploy.Option) {
 		_, err := tfdeploy.New(option)
 		for _, e := range errorsOf(err) {
-			wrong.add("%s: %s: %s", c.path, key, strings.TrimPrefix(e.Message, key+": "))
+			wrong.Add("%s: %s: %s", c.path, key, strings.TrimPrefix(e.Message, key+": "))
 		}
 		if err == nil {
 			accepted = append(accepted, option)
@@ -157,11 +157,11 @@ func (c *config) deployer(wrong *mistakes) (*tfdeploy.Deployer, error) {
 func (c *config) engine(wrong *mistakes) tfdeploy.Engine {
 	binary := cmp.Or(c.Binary, "tofu")
 	if binary != "tofu" && binary != "terraform" && !filepath.IsAbs(binary) {
-		wrong.add("%s: binary is %q, but must be tofu, terraform or an absolute path", c.path, binary)
+		wrong.Add("%s: binary is %q, but must be tofu, terraform or an absolute path", c.path, binary)
 	}
 	if c.Version == "" && !c.VersionFromArtifact {
 		if c.EngineMirror != "" {
-			wrong.add("%s: engine_mirror does nothing without version or version_from_artifact", c.path)
+			wrong.Add("%s: engine_mirror does nothing without version or version_from_artifact", c.path)
 		}
 		return tfdeploy.Binary(binary)
 	}

@@ -11,8 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agext/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/manent-deployer/tfdeploy/internal/mistake"
 )
 
 // A decoder fills structs, by their JSON names, from one file's document. The
@@ -43,7 +44,7 @@ func decodeFile[T any](path string, into *T, wrong *mistakes) bool {
 }
 
 func (d *decoder) mistake(at *yaml.Node, format string, args ...any) {
-	d.wrong.add("%s:%d: %s", d.path, at.Line, fmt.Sprintf(format, args...))
+	d.wrong.Add("%s:%d: %s", d.path, at.Line, fmt.Sprintf(format, args...))
 }
 
 // decode sets v from the node called name, and reports whether the node had v's shape.
@@ -244,14 +245,11 @@ func suggestKey[V any](typed string, among map[string]V) string {
 }
 
 // nearKey returns the key that is at most a slip of the fingers from typed, if there is one.
-func nearKey[V any](typed string, among map[string]V) (near string) {
-	least := 3
-	for _, key := range slices.Sorted(maps.Keys(among)) {
-		if distance := levenshtein.Distance(typed[:min(len(typed), 100)], key, nil); distance < least {
-			near, least = key, distance
-		}
+func nearKey[V any](typed string, among map[string]V) string {
+	if near, edits := mistake.Nearest(typed, slices.Sorted(maps.Keys(among))); edits <= 2 {
+		return near
 	}
-	return near
+	return ""
 }
 
 func unalias(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }

@@ -171,7 +171,7 @@ the same release.`,
 			return nil, err
 		}
 		if undefined := r.undefinedSecrets(); len(undefined) > 0 {
-			return nil, &tfdeploy.Error{Code: tfdeploy.CodeSecretUnavailable, Phase: tfdeploy.PhaseValidate, Message: undefined.err().Error()}
+			return nil, &tfdeploy.Error{Code: tfdeploy.CodeSecretUnavailable, Phase: tfdeploy.PhaseValidate, Message: undefined.Message()}
 		}
 		submission.Request, submission.Secrets = r.request, r.secrets
 		if r.rollout != nil {

@@ -62,7 +62,7 @@ type importRef struct {
 func readDescriptor(path string, wrong *mistakes) (d descriptor, parsed bool) {
 	parsed = decodeFile(path, &d, wrong)
 	if d.APIVersion != "" && d.APIVersion != "manent/v1" {
-		wrong.add("%s: apiVersion is %q, but must be manent/v1", path, d.APIVersion)
+		wrong.Add("%s: apiVersion is %q, but must be manent/v1", path, d.APIVersion)
 	}
 	d.Artifact.Source = locate(path, d.Artifact.Source)
 	return d, parsed
@@ -72,7 +72,7 @@ func readDescriptor(path string, wrong *mistakes) (d descriptor, parsed bool) {
 func readEnvironment(path string, wrong *mistakes) (e environment, parsed bool) {
 	parsed = decodeFile(path, &e, wrong)
 	if e.Plugin != "" && e.Plugin != "terraform" {
-		wrong.add("%s: plugin is %q, but must be terraform, for OpenTofu too", path, e.Plugin)
+		wrong.Add("%s: plugin is %q, but must be terraform, for OpenTofu too", path, e.Plugin)
 	}
 	return e, parsed
 }

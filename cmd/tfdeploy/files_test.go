@@ -44,7 +44,7 @@ params: {b: NO, <<: [*first, *second], c: *c, d: é😀}`,
 	} {
 		var wrong mistakes
 		got, _ := readEnvironment(fileWith(t, content), &wrong)
-		if diff := cmp.Diff(want, got.Params); diff != "" || wrong != nil {
+		if diff := cmp.Diff(want, got.Params); diff != "" || wrong.List != nil {
 			t.Errorf("%s: %v %s", name, wrong, diff)
 		}
 	}
@@ -80,7 +80,7 @@ func TestMistakesInFilesNameTheirLine(t *testing.T) {
 	} {
 		var wrong mistakes
 		readEnvironment(fileWith(t, content), &wrong)
-		if len(wrong) != 1 || !strings.Contains(wrong[0], want) {
+		if len(wrong.List) != 1 || !strings.Contains(wrong.List[0], want) {
 			t.Errorf("%q gives %q, want one with %q", content, wrong, want)
 		}
 	}
@@ -93,7 +93,7 @@ func TestMergesOfMergesStayCheap(t *testing.T) {
 		content += fmt.Sprintf("- labels: &l%d {<<: [*l%d, *l%[2]d]}\n", i+1, i)
 	}
 	var wrong mistakes
-	if got, _ := readEnvironment(fileWith(t, content), &wrong); wrong != nil || got.Targets[100].Labels["a"] != "b" {
+	if got, _ := readEnvironment(fileWith(t, content), &wrong); wrong.List != nil || got.Targets[100].Labels["a"] != "b" {
 		t.Errorf("got %v and %v", got.Targets[100], wrong)
 	}
 }
@@ -127,7 +127,7 @@ func TestConfig(t *testing.T) {
 	} {
 		var wrong mistakes
 		_, err := readConfig(fileWith(t, content), &wrong).deployer(&wrong)
-		if err != nil || len(wrong) == 0 || !strings.Contains(wrong[0], want) {
+		if err != nil || len(wrong.List) == 0 || !strings.Contains(wrong.List[0], want) {
 			t.Errorf("%q gives %q and %v, want %q", content, wrong, err, want)
 		}
 	}

@@ -17,7 +17,7 @@ func (r *release) declareImports(path string, where environment) {
 		_, ok := r.sources[ref.Import]
 		if !ok {
 			r.partial = true
-			r.wrong.add("%s: %s names the import %q, which is not under imports; %s", path, user, ref.Import, suggestKey(ref.Import, r.sources))
+			r.wrong.Add("%s: %s names the import %q, which is not under imports; %s", path, user, ref.Import, suggestKey(ref.Import, r.sources))
 		}
 		return ok
 	}
@@ -29,7 +29,7 @@ func (r *release) declareImports(path string, where environment) {
 	r.imports.ParamsFrom = map[string]tfdeploy.ImportRef{}
 	for _, key := range slices.Sorted(maps.Keys(where.ParamsFrom)) {
 		if _, twice := where.Params[key]; twice {
-			r.wrong.add("%s: %q is in both params and params_from; remove one", path, key)
+			r.wrong.Add("%s: %q is in both params and params_from; remove one", path, key)
 		} else if declared("params_from."+key, where.ParamsFrom[key]) {
 			r.imports.ParamsFrom[key] = tfdeploy.ImportRef(where.ParamsFrom[key])
 		}
@@ -44,15 +44,15 @@ func (r *release) readImports(flags []string) map[string]*tfdeploy.Result {
 		_, declared := r.sources[name]
 		switch _, repeated := results[name]; {
 		case name == "" || path == "":
-			r.wrong.add("--import is %q, but must be NAME=FILE", flag)
+			r.wrong.Add("--import is %q, but must be NAME=FILE", flag)
 		case repeated:
-			r.wrong.add("--import names %q twice", name)
+			r.wrong.Add("--import names %q twice", name)
 		case !declared && !r.partial:
-			r.wrong.add("--import names %q, which is not under the environment's imports; %s", name, suggestKey(name, r.sources))
+			r.wrong.Add("--import names %q, which is not under the environment's imports; %s", name, suggestKey(name, r.sources))
 		default:
 			var err error
 			if results[name], err = readReport(path); err != nil {
-				r.wrong.add("--import %s: %v", name, err)
+				r.wrong.Add("--import %s: %v", name, err)
 			}
 		}
 	}
@@ -86,7 +86,7 @@ func (r *release) resolveImports(results map[string]*tfdeploy.Result) {
 	}
 	slices.Sort(missing)
 	for _, name := range missing {
-		r.wrong.add("the import %q is not given; add --import %s=FILE, with the --json report of its deploy", name, name)
+		r.wrong.Add("the import %q is not given; add --import %s=FILE, with the --json report of its deploy", name, name)
 	}
 	if r.partial {
 		return

@@ -92,7 +92,7 @@ func (in *inputs) read() (*release, error) {
 	resolver, err := secretResolver(r.secrets)
 	if err != nil {
 		for problem := range strings.SplitSeq(err.Error(), "\n") {
-			r.wrong.add("%s: %s", in.environment, problem)
+			r.wrong.Add("%s: %s", in.environment, problem)
 		}
 		return r, nil
 	}
@@ -128,8 +128,8 @@ func (r *release) check() error {
 		r.stages, err = rollout.Stages(r.request, *r.rollout)
 		r.wrong.include(err)
 	}
-	if len(r.wrong) > 0 {
-		r.wrong = append(r.wrong, r.undefinedSecrets()...)
+	if len(r.wrong.List) > 0 {
+		r.wrong.List = append(r.wrong.List, r.undefinedSecrets()...)
 	}
 	return r.wrong.err()
 }

@@ -2,45 +2,28 @@ package main
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/mistake"
 )
 
-// mistakes gathers what is wrong with a command's inputs, to report it at once.
-type mistakes []string
-
-func (m *mistakes) add(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(*m, text) {
-		*m = append(*m, text)
-	}
-}
-
-var listHeading = regexp.MustCompile(`^\d+ mistakes:\n  `)
+// mistakes are those of a command's inputs, and the library's about them.
+type mistakes struct{ mistake.List }
 
 // include adds the mistakes that err lists, if it is not nil.
 func (m *mistakes) include(err error) {
 	for _, e := range errorsOf(err) {
-		listed := []string{e.Error()}
-		if heading := listHeading.FindString(e.Message); heading != "" {
-			listed = strings.Split(e.Message[len(heading):], "\n  ")
-		}
-		for _, text := range listed {
-			m.add("%s", text)
+		for _, text := range mistake.Split(e.Error()) {
+			m.Add("%s", text)
 		}
 	}
 }
 
 func (m mistakes) err() error {
-	switch len(m) {
-	case 0:
+	if len(m.List) == 0 {
 		return nil
-	case 1:
-		return invalid("%s", m[0])
 	}
-	return invalid("%d mistakes:\n  %s", len(m), strings.Join(m, "\n  "))
+	return invalid("%s", m.Message())
 }
 
 func invalid(format string, args ...any) *tfdeploy.Error {

@@ -24,7 +24,7 @@ lists. The same files give the same bytes.`,
 		Run: c.reporting(func(ctx context.Context, args []string, out *report) error {
 			var wrong mistakes
 			deployer, err := readConfig(configPath, &wrong).deployer(&wrong)
-			if wrong.include(err); len(wrong) > 0 {
+			if wrong.include(err); len(wrong.List) > 0 {
 				return wrong.err()
 			}
 			if deployer, err = deployer.With(tfdeploy.WithEvents(c.console.showProgress(nil))); err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/mistake"
 	"github.com/manent-deployer/tfdeploy/internal/placeholder"
 	"github.com/manent-deployer/tfdeploy/secrets"
 	"github.com/manent-deployer/tfdeploy/secrets/vault"
@@ -16,7 +17,7 @@ func secretRefs(path string, list []secretRef, wrong *mistakes) map[string]strin
 	refs := map[string]string{}
 	for _, secret := range list {
 		if _, repeated := refs[secret.Name]; repeated {
-			wrong.add("%s: the secret %q is defined twice", path, secret.Name)
+			wrong.Add("%s: the secret %q is defined twice", path, secret.Name)
 		}
 		if file, ok := strings.CutPrefix(secret.Ref, "file:"); ok {
 			secret.Ref = "file:" + locate(path, file)
@@ -36,10 +37,10 @@ func secretResolver(refs map[string]string) (tfdeploy.SecretResolver, error) {
 }
 
 // undefinedSecrets finds the names that no secret has. They fail only the calls that need them.
-func (r *release) undefinedSecrets() (undefined mistakes) {
+func (r *release) undefinedSecrets() (undefined mistake.List) {
 	check := func(user, name string) {
 		if _, defined := r.secrets[name]; !defined && name != "" {
-			undefined.add("%s names the secret %q, which is not under the environment's secrets; %s", user, name, suggestKey(name, r.secrets))
+			undefined.Add("%s names the secret %q, which is not under the environment's secrets; %s", user, name, suggestKey(name, r.secrets))
 		}
 	}
 	req := r.request

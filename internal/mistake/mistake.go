@@ -1,0 +1,59 @@
+// Package mistake gathers all that is wrong with an input, to report it at once.
+package mistake
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+
+	"github.com/manent-deployer/tfdeploy/internal/redact"
+)
+
+const (
+	heading = "%d mistakes:"
+	item    = "\n  "
+)
+
+// A List holds each mistake once, in the order that they were found.
+type List []string
+
+// Add notes a mistake.
+func (l *List) Add(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(*l, text) {
+		*l = append(*l, text)
+	}
+}
+
+// Message words the list for a terminal. It is empty if the list is.
+func (l List) Message() string {
+	if len(l) <= 1 {
+		return redact.Printable(strings.Join(l, ""))
+	}
+	return redact.Printable(fmt.Sprintf(heading, len(l)) + item + strings.Join(l, item))
+}
+
+// Split undoes [List.Message], so that lists can be joined across the public
+// API. Any other text is one mistake.
+func Split(message string) List {
+	parts := strings.Split(message, item)
+	if parts[0] != fmt.Sprintf(heading, len(parts)-1) {
+		return List{message}
+	}
+	return parts[1:]
+}
+
+// Nearest returns the first of the known names that is fewest edits from what
+// was typed, and how many those are. Without any names they are negative.
+func Nearest(typed string, known []string) (name string, edits int) {
+	// The distance costs the product of the lengths, and no name is long.
+	head := func(s string) string { return s[:min(len(s), 100)] }
+	edits = -1
+	for _, candidate := range known {
+		if n := levenshtein.Distance(head(typed), head(candidate), nil); edits < 0 || n < edits {
+			name, edits = candidate, n
+		}
+	}
+	return name, edits
+}
