@@ -92,11 +92,13 @@ func fileName(name string) string {
 func (c *call) configureBackends(ctx context.Context) error {
 	var wrong mistakes
 	owners := map[string]string{}
-	for _, r := range c.runs {
+	for _, r := range pending(c.runs) {
 		r.backend.Settings = r.params.Backend
 		if c.backend != nil {
-			if err := r.askBackend(ctx, &wrong); err != nil {
+			if err := r.setAside(ctx, r.askBackend(ctx, &wrong)); err != nil {
 				return err
+			} else if !r.pending() {
+				continue
 			}
 		}
 		c.hideCredentials(r.backend.Settings)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/manent-deployer/tfdeploy/internal/capacity"
 	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/store"
 	"github.com/manent-deployer/tfdeploy/internal/workdir"
 )
@@ -40,8 +41,9 @@ type call struct {
 
 	runs      []*run
 	dir       *workdir.Dir
-	resolved  map[string]string // secrets, by name
+	resolved  map[string]resolution // secrets, by name
 	artifact  artifact
+	usage     module.Usage // empty for a sealed plan, which is planned already
 	program   engine.Program
 	providers providerSet
 	backends  connections
@@ -121,6 +123,8 @@ func (c *call) prepare(ctx context.Context) error {
 	} {
 		if err := step(ctx); err != nil {
 			return err
+		} else if len(pending(c.runs)) == 0 {
+			return c.failureOr(nil)
 		}
 	}
 	c.leave(nil)
@@ -144,12 +148,12 @@ func (c *call) makeDir(context.Context) (err error) {
 
 func (c *call) plansDir() string { return filepath.Join(c.dir.Path, "plans") }
 
-// each does some work on runs, as many at once as the machine has room for. One
-// failure stops no other, so that a call reports all of them.
+// each does some work on the runs that are pending, as many at once as the machine
+// has room for. One failure stops no other, so that a call reports all of them.
 func (c *call) each(ctx context.Context, runs []*run, work func(*run, context.Context) error) error {
 	var running sync.WaitGroup
 	var stopped error
-	for _, r := range runs {
+	for _, r := range pending(runs) {
 		release, err := c.machine.Acquire(ctx, c.providers.planMemory())
 		if stopped = err; err != nil {
 			break

@@ -26,8 +26,6 @@ type providerSet struct {
 	held []*provider.Provider
 	// spare has why a provider is absent that only some state might need.
 	spare map[string]error
-	// usage is what the module and its children use.
-	usage *module.Usage
 }
 
 func (s *providerSet) all() []*provider.Provider {
@@ -69,22 +67,18 @@ func (c *call) sharedModules() string { return filepath.Join(c.plansDir(), "modu
 
 // fetchDependencies gets the modules and providers, with the first target's credentials.
 func (c *call) fetchDependencies(ctx context.Context) error {
-	a, scout := &c.artifact, c.runs[0].helper("scout")
+	a, scout := &c.artifact, pending(c.runs)[0].helper("scout")
 	scout.phase, scout.span = c.phase, c.span
 	defer scout.cleanUp()
-	if c.sealed == nil || !a.module.DynamicCalls {
-		if err := c.survey(ctx, scout); err != nil {
-			return err
-		}
-	} else if err := scout.checkOut(); err != nil {
+	if err := scout.checkOut(); err != nil {
 		return err
 	}
-	if c.providers.pinned = a.hasLocks || c.sealed != nil; c.sealed != nil {
+	if c.providers.pinned = a.hasLocks || c.sealed != nil; c.sealed != nil { // It brings its own modules.
 		return c.installProviders(ctx, scout, c.sealed.Providers, func(module.Lock) bool { return true })
-	} else if !a.hasLocks {
-		return nil
+	} else if err := c.survey(ctx, scout); err != nil || !a.hasLocks {
+		return err
 	}
-	required := c.providers.usage.Providers
+	required := c.usage.Providers
 	var failures []error
 	for _, address := range required {
 		if !slices.ContainsFunc(a.locks, func(l module.Lock) bool { return l.Address == address }) {
@@ -100,25 +94,22 @@ func (c *call) fetchDependencies(ctx context.Context) error {
 }
 
 // survey fetches the child modules, and finds out what they all use.
-func (c *call) survey(ctx context.Context, scout *run) (err error) {
-	if err := scout.checkOut(); err != nil {
-		return err
-	}
-	root, modules := c.artifact.module, scout.box().path(modulesDir)
-	fetches := len(root.Calls) > 0 && c.sealed == nil
-	if fetches {
+func (c *call) survey(ctx context.Context, scout *run) error {
+	hasChildren, modules := len(c.artifact.module.Calls) > 0, scout.box().path(modulesDir)
+	if hasChildren {
 		if err := scout.fetchModules(ctx); err != nil {
 			return err
 		}
 	}
-	if c.providers.usage, err = module.Survey(scout.moduleDir(), modules, c.program.IsTofu()); err != nil {
+	usage, err := module.Survey(scout.moduleDir(), modules, c.program.IsTofu())
+	if err != nil {
 		return c.invalidArtifact("%v", err)
 	}
-	if uses := c.providers.usage.Unstable; len(uses) > 0 {
-		c.warn(WarningUnstablePath, "each run has a new directory, so these may show a change on every deploy:"+listing(uses)+
+	if c.usage = *usage; len(usage.Unstable) > 0 {
+		c.warn(WarningUnstablePath, "each run has a new directory, so these may show a change on every deploy:"+listing(usage.Unstable)+
 			"\nread files by path.module, and write them outside the module")
 	}
-	if fetches && !root.DynamicCalls {
+	if hasChildren && !usage.DynamicCalls {
 		return os.Rename(modules, c.sharedModules())
 	}
 	return nil

@@ -99,6 +99,26 @@ func TestVariablesInModuleSourcesAndTheBackend(t *testing.T) {
 	})
 }
 
+func TestAVariableInARemoteModulesSource(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		host := `variable "host" {}`
+		if s.engine.Name != "tofu" {
+			s.engine.SkipBefore(t, "1.15")
+			host = `variable "host" { const = true }`
+		}
+		repository := gitRepository(t, testkit.Files{
+			"main.tf":   host + "\n" + `module "own" { source = "./${var.host}" }`,
+			"a/main.tf": `resource "terraform_data" "a" {}`, "b/main.tf": `resource "terraform_data" "b" {}`,
+		})
+		s.module(fmt.Sprintf("%s\nmodule \"far\" {\n source = \"git::file://%s\"\n host = var.host\n}", host, repository))
+		s.hosts("a", "b")
+		s.params["var.host"] = "{host}"
+		s.applyApproved(s.sealPlan()).ok()
+		equal(t, s.state.Resources("a"), []string{"module.far.module.own.terraform_data.a"})
+		equal(t, s.state.Resources("b"), []string{"module.far.module.own.terraform_data.b"})
+	})
+}
+
 func TestLockFilesThatDoNotFitSayHowToMendThem(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		good := s.files(onePet, "random")

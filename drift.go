@@ -2,8 +2,6 @@ package tfdeploy
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
@@ -14,33 +12,10 @@ import (
 func (d *Deployer) Drift(ctx context.Context, req Request) (*Result, error) {
 	c := d.newCall(req, toWatch)
 	defer c.close()
-	return c.do(ctx, "drift", c.validate, c.driftAll)
+	return c.do(ctx, "drift", c.validate, c.prepare, c.driftAll)
 }
 
-// driftAll sets aside the targets that lack a secret, which would otherwise stop the call.
-func (c *call) driftAll(ctx context.Context) error {
-	all, unreadable := c.runs, map[string]error{}
-	defer func() { c.runs = all }()
-	c.runs = slices.DeleteFunc(slices.Clone(all), func(r *run) bool {
-		for _, name := range slices.Concat(slices.Sorted(maps.Values(r.params.SecretEnv)), slices.Sorted(maps.Values(r.params.SecretVars))) {
-			if _, asked := unreadable[name]; !asked {
-				_, unreadable[name] = c.secret(ctx, name)
-			}
-			if err := unreadable[name]; err != nil {
-				r.fail(ctx, orStopped(ctx, Errors(err)[0]))
-				r.reach(StatusFailed)
-				return true
-			}
-		}
-		return false
-	})
-	if len(c.runs) == 0 {
-		return nil
-	} else if err := c.prepare(ctx); err != nil {
-		return err
-	}
-	return c.each(ctx, c.runs, (*run).drift)
-}
+func (c *call) driftAll(ctx context.Context) error { return c.each(ctx, c.runs, (*run).drift) }
 
 func (r *run) drift(ctx context.Context) error {
 	defer tree.Remove(r.planDir()) //nolint:errcheck // Closing the call tries again.

@@ -1,6 +1,8 @@
 package tfdeploy_test
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"os"
 	"strings"
@@ -56,6 +58,29 @@ func TestDriftAcrossAFleet(t *testing.T) {
 		s.hosts("edited")
 		s.module(`output "new" { value = 1 }`, "local")
 		s.checkDrift().ok().has(tfdeploy.StatusPending)
+	})
+}
+
+// partialBackend has no place for one host.
+type partialBackend struct {
+	tfdeploy.Backend
+	unknown string
+}
+
+func (b partialBackend) Configure(ctx context.Context, query tfdeploy.BackendQuery) (tfdeploy.BackendConfig, error) {
+	if query.Target.Host == b.unknown {
+		return tfdeploy.BackendConfig{}, errors.New("no such account")
+	}
+	return b.Backend.Configure(ctx, query)
+}
+
+func TestDriftOutlivesABackendThatFailsForOneTarget(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.module(sizedDatabase)
+		s.hosts("a", "b")
+		s.options = append(s.options, tfdeploy.WithBackend(partialBackend{tfdeploy.LocalBackend(s.path("states")), "a"}))
+		s.checkDrift().fails(tfdeploy.CodeInitFailed, "a: ", "no such account").has(tfdeploy.StatusFailed, tfdeploy.StatusPending)
+		s.deploy().fails(tfdeploy.CodeInitFailed, "no such account").has(tfdeploy.StatusSkipped, tfdeploy.StatusSkipped)
 	})
 }
 

@@ -73,7 +73,7 @@ func (r *run) open(ctx context.Context) (err error) {
 	if err := r.checkOut(); err != nil {
 		return err
 	}
-	if r.call.artifact.module.DynamicCalls && r.result.Status != StatusPlanned {
+	if r.call.usage.DynamicCalls && r.result.Status != StatusPlanned {
 		if err := r.fetchModules(ctx); err != nil {
 			return err
 		}

@@ -171,7 +171,7 @@ func (r *run) keepMade() (err error) {
 	for _, own := range []string{box.home(), box.log(), box.path(shownPlan)} {
 		err = errors.Join(err, tree.Remove(own))
 	}
-	if r.call.artifact.module.DynamicCalls { // The modules are this target's alone.
+	if r.call.usage.DynamicCalls { // The modules are this target's alone.
 		err = errors.Join(err, tree.Snapshot{}.MoveChanges(box.path(modulesDir), filepath.Join(r.madeDir(), modulesDir)))
 	}
 	return errors.Join(err, r.unplanned.MoveChanges(string(box), r.madeDir()))

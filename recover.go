@@ -137,7 +137,7 @@ func (r *run) decrypt(ctx context.Context, path string) (*state.State, []byte, e
 	if err == nil {
 		err = r.checkOut()
 	}
-	if err == nil && r.call.artifact.module.DynamicCalls {
+	if err == nil && r.call.usage.DynamicCalls {
 		err = r.fetchModules(ctx)
 	}
 	if err == nil {

@@ -149,6 +149,9 @@ func (p *progress) fail(ctx context.Context, err error) []*Error {
 		if recorded.Phase == "" && e.Code != CodeGateFailed && e.Code != CodeRejected {
 			recorded.Phase = p.phase
 		}
+		if slices.ContainsFunc(news, func(n *Error) bool { return n.Error() == recorded.Error() }) {
+			continue // Targets that share a secret report it alike.
+		}
 		c.logger.ErrorContext(ctx, "tfdeploy: failure", "target", recorded.Target, "code", recorded.Code, "message", recorded.Message)
 		news = append(news, &recorded)
 	}

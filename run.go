@@ -103,6 +103,21 @@ func (r *run) reach(status Status) {
 // pending reports whether the target has yet to reach its last status.
 func (r *run) pending() bool { return !r.ended }
 
+func pending(runs []*run) []*run {
+	return slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.ended })
+}
+
+// setAside fails only this target, if the call just watches and so can go on
+// with the others. Otherwise it returns err, to stop the call.
+func (r *run) setAside(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil || r.call.purpose != toWatch {
+		return err
+	}
+	r.fail(ctx, err)
+	r.reach(StatusFailed)
+	return nil
+}
+
 // execute runs a command that is safe to repeat, and repeats it after a transient failure.
 func (r *run) execute(ctx context.Context, cmd engine.Command) (*engine.Outcome, error) {
 	for attempt := 0; ; attempt++ {

@@ -105,8 +105,8 @@ func (r *run) typesInUse(ctx context.Context) (types []string, err error) {
 	if r.types != nil {
 		return r.types, nil
 	}
-	usage := r.call.providers.usage
-	if r.call.artifact.module.DynamicCalls {
+	usage := &r.call.usage
+	if usage.DynamicCalls {
 		if usage, err = module.Survey(r.moduleDir(), r.box().path(modulesDir), r.call.program.IsTofu()); err != nil {
 			return nil, err
 		}

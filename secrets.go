@@ -21,64 +21,80 @@ type SecretResolver interface {
 	Secret(ctx context.Context, name string) (string, error)
 }
 
-// secret resolves a name, and from then on hides its value.
+// A resolution is the resolver's answer for one name.
+type resolution struct {
+	value string
+	err   error
+}
+
+// secret resolves a name once, and from then on hides its value.
 func (c *call) secret(ctx context.Context, name string) (string, error) {
-	if value, ok := c.resolved[name]; ok {
-		return value, nil
-	} else if c.secrets == nil {
-		return "", newError(CodeSecretUnavailable, "secret %q is needed, but the deployer has no secret resolver", name)
+	if _, asked := c.resolved[name]; !asked {
+		put(&c.resolved, name, c.resolve(ctx, name))
+	}
+	return c.resolved[name].value, c.resolved[name].err
+}
+
+func (c *call) resolve(ctx context.Context, name string) resolution {
+	if c.secrets == nil {
+		return resolution{err: newError(CodeSecretUnavailable, "secret %q is needed, but the deployer has no secret resolver", name)}
 	}
 	value, err := c.secrets.Secret(ctx, name)
 	c.redactor.Add(value)
 	if err != nil {
-		return "", unavailable(CodeSecretUnavailable, err, "secret %q could not be read", name)
+		return resolution{err: unavailable(CodeSecretUnavailable, err, "secret %q could not be read", name)}
 	}
-	put(&c.resolved, name, value)
-	return value, nil
+	return resolution{value: value}
 }
 
-// resolveSecrets gives each run its environment and its secret variables.
+// resolveSecrets gives each run its environment and its secret variables, and
+// names every secret that is missing.
 func (c *call) resolveSecrets(ctx context.Context) error {
-	inherited := map[string]string{}
-	for _, name := range c.inheritEnv {
-		if value, ok := os.LookupEnv(name); ok {
-			inherited[name] = value
-		}
-	}
+	inherited := c.inherited()
 	var failures []error
-	failed := map[string]bool{}
-	resolve := func(into map[string]string, names map[string]string) {
-		for _, key := range slices.Sorted(maps.Keys(names)) {
-			name := names[key]
-			if failed[name] || ctx.Err() != nil {
-				continue
-			}
-			value, err := c.secret(ctx, name)
-			if strings.Contains(value, "\x00") || len("TF_VAR_=")+len(key)+len(value) > maxEnvEntry {
-				err = newError(CodeSecretUnavailable, "secret %q cannot be passed in the engine's environment: "+
-					"it must be under 128 KiB, with no zero byte; encode or split it", name)
-			}
-			if into[key], failed[name] = value, err != nil; err != nil {
-				failures = append(failures, err)
-			}
-		}
-	}
 	for _, r := range c.runs {
-		r.env, r.secretVars = maps.Clone(inherited), map[string]string{}
-		maps.Copy(r.env, r.params.PlainEnv)
-		resolve(r.env, r.params.SecretEnv)
-		resolve(r.secretVars, r.params.SecretVars)
-		for name, value := range r.env {
+		r.env, r.secretVars = merged(inherited, r.params.PlainEnv), map[string]string{}
+		err := errors.Join(c.resolveInto(ctx, r.env, r.params.SecretEnv), c.resolveInto(ctx, r.secretVars, r.params.SecretVars))
+		for _, value := range r.env {
 			c.redactor.Add(backend.CredentialsIn(value)...) // such as a proxy's password
-			if _, fromHost := inherited[name]; fromHost && isCredentialEnv(name) {
-				c.redactor.Add(value)
-			}
 		}
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		failures = append(failures, r.setAside(ctx, err))
 	}
 	return errors.Join(failures...)
+}
+
+// resolveInto sets each key of names to the value of the secret that it names.
+func (c *call) resolveInto(ctx context.Context, values, names map[string]string) error {
+	var failures []error
+	for _, key := range slices.Sorted(maps.Keys(names)) {
+		if ctx.Err() != nil {
+			break
+		}
+		value, err := c.secret(ctx, names[key])
+		if strings.Contains(value, "\x00") || len("TF_VAR_=")+len(key)+len(value) > maxEnvEntry {
+			err = newError(CodeSecretUnavailable, "secret %q cannot be passed in the engine's environment: "+
+				"it must be under 128 KiB, with no zero byte; encode or split it", names[key])
+		}
+		values[key], failures = value, append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+// inherited reads the variables of inherit_env, and hides those that are credentials.
+func (c *call) inherited() map[string]string {
+	env := map[string]string{}
+	for _, name := range c.inheritEnv {
+		if value, ok := os.LookupEnv(name); ok {
+			env[name] = value
+		}
+		if isCredentialEnv(name) {
+			c.redactor.Add(env[name])
+		}
+	}
+	return env
 }
 
 func isCredentialEnv(name string) bool {

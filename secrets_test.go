@@ -198,6 +198,18 @@ func TestSecretsTravelOnlyInTheEnvironment(t *testing.T) {
 	})
 }
 
+func TestEachMissingSecretIsNamedOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testkit.Engine{})
+	s.source = "unused.tgz"
+	s.hosts("a", "b")
+	s.params["env.SHARED"], s.params["secret_var.own"] = "shared", "key-{host}"
+	deployer, err := tfdeploy.New(tfdeploy.WithSecrets(s.secrets), tfdeploy.WithWorkDir(s.path("work")), tfdeploy.WithRecoveryDir(s.path("recovery")))
+	must(t, err)
+	got := s.outcome(deployer.Deploy(t.Context(), s.request())).fails(tfdeploy.CodeSecretUnavailable, `"shared"`, `"key-a"`, `"key-b"`)
+	equal(t, len(got.Errors), 3)
+}
+
 func TestCredentialsFromTheHostAreHiddenToo(t *testing.T) {
 	t.Setenv("TF_TOKEN_example_com", "registry-token")
 	t.Setenv("ARM_CLIENT_SECRET", "client-secret")

@@ -20,9 +20,6 @@ type Module struct {
 	Variables      map[string]Variable
 	// Calls are the module's own module blocks, by name.
 	Calls []Call
-	// DynamicCalls says that a module's source or version, here or in a local
-	// child, is not a literal, and so may differ from target to target.
-	DynamicCalls bool
 }
 
 // Variable is a declared input variable.
@@ -48,12 +45,8 @@ func Load(dir string, tofu bool) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	module := &Module{Variables: variables(bodies)}
+	module := &Module{Variables: variables(bodies), Calls: calls(bodies)}
 	module.Backend, module.DynamicBackend = backendType(bodies)
-	module.Calls, module.DynamicCalls = calls(bodies)
-	for _, child := range localChildren(dir, module.Calls, tofu) {
-		module.DynamicCalls = module.DynamicCalls || child.dynamic
-	}
 	return module, nil
 }
 
@@ -89,16 +82,12 @@ func variables(bodies []hcl.Body) map[string]Variable {
 	return declared
 }
 
-func calls(bodies []hcl.Body) (found []Call, dynamic bool) {
+func calls(bodies []hcl.Body) (found []Call) {
 	byName := merge(bodies, "module", "name")
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		source, version := byName[name].attribute("source"), byName[name].attribute("version")
-		for _, expr := range []hcl.Expression{source, version} {
-			dynamic = dynamic || expr != nil && constant(expr).IsNull()
-		}
-		found = append(found, Call{Name: name, Source: text(source)})
+		found = append(found, Call{Name: name, Source: text(byName[name].attribute("source"))})
 	}
-	return found, dynamic
+	return found
 }
 
 // merged is a block followed by the blocks that override it.
@@ -128,9 +117,8 @@ func (m merged) attribute(name string) hcl.Expression {
 
 // child is a module that is called by its path.
 type child struct {
-	dir     string // relative to the root module
-	calls   []Call
-	dynamic bool
+	dir   string // relative to the root module
+	calls []Call
 }
 
 // localChildren follows local sources to any depth and lists each directory
@@ -148,9 +136,7 @@ func localChildren(base string, rootCalls []Call, tofu bool) []child {
 			}
 			seen[dir] = true
 			bodies, _ := parseModule(base, dir, tofu)
-			next := child{dir: dir}
-			next.calls, next.dynamic = calls(bodies)
-			found = append(found, next)
+			found = append(found, child{dir, calls(bodies)})
 		}
 	}
 	return found[1:]

@@ -67,16 +67,6 @@ func TestLoadCalls(t *testing.T) {
 	dir := testkit.Dir(t, tree)
 	module := load(t, dir, true)
 	equal(t, module, &Module{Calls: []Call{{"a", "./a"}, {"b", "x/y/z"}, {"c", "./gone"}}})
-
-	for name, content := range map[string]string{
-		"x.tf":        `module "x" { source = "./${var.x}" }`,
-		"b/x.tf":      "module \"x\" {\n source = \"x/y/z\"\n version = local.v\n}",
-		"b/x.tf.json": `{"module": {"x": {"source": "${var.x}"}}}`,
-	} {
-		if !load(t, testkit.Dir(t, tree.With(name, content)), true).DynamicCalls {
-			t.Errorf("the call in %s is not dynamic", name)
-		}
-	}
 }
 
 func TestLoadSyntaxError(t *testing.T) {

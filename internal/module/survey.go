@@ -24,6 +24,9 @@ type Usage struct {
 	// Unstable are the places, as "file:line: what", whose value changes with the
 	// work directory.
 	Unstable []string
+	// DynamicCalls says that some module's source or version is not a literal,
+	// and so may differ from target to target.
+	DynamicCalls bool
 }
 
 // Survey reads the module in dir and the children that the engine's "get"
@@ -44,7 +47,8 @@ func Survey(dir, modulesDir string, tofu bool) (*Usage, error) {
 		}
 		usage.add(bodies, DefaultRegistry(tofu))
 	}
-	return &Usage{sortedSet(usage.Providers), sortedSet(usage.Types), sortedSet(usage.Unstable)}, nil
+	usage.Providers, usage.Types, usage.Unstable = sortedSet(usage.Providers), sortedSet(usage.Types), sortedSet(usage.Unstable)
+	return usage, nil
 }
 
 func sortedSet(list []string) []string {
@@ -121,6 +125,11 @@ func (u *Usage) add(bodies []hcl.Body, registry string) {
 	for name, source := range sources {
 		if address, ok := providerAddress(name, source, registry); ok {
 			u.Providers = append(u.Providers, address)
+		}
+	}
+	for _, call := range merge(bodies, "module", "name") {
+		for _, expr := range []hcl.Expression{call.attribute("source"), call.attribute("version")} {
+			u.DynamicCalls = u.DynamicCalls || expr != nil && constant(expr).IsNull()
 		}
 	}
 	for _, body := range bodies {

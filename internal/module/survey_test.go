@@ -91,3 +91,23 @@ func TestSurvey(t *testing.T) {
 		Unstable:  []string{".terraform/modules/far/a.tf.json:3: abspath()", "main.tf:15: abspath()", "main.tf:2: path.cwd"},
 	})
 }
+
+func TestSurveyFindsDynamicCalls(t *testing.T) {
+	t.Parallel()
+	tree := files{
+		"main.tf":                         `module "far" { source = var.old }`,
+		"override.tf":                     `module "far" { source = "x/y/z" }`,
+		".terraform/modules/far/main.tf":  "",
+		".terraform/modules/modules.json": `{"Modules": [{"Dir": ".terraform/modules/far"}]}`,
+	}
+	equal(t, survey(t, testkit.Dir(t, tree), true).DynamicCalls, false)
+	for name, content := range map[string]string{
+		"x.tf":                             `module "x" { source = "./${var.x}" }`,
+		".terraform/modules/far/x.tf":      "module \"x\" {\n source = \"x/y/z\"\n version = local.v\n}",
+		".terraform/modules/far/x.tf.json": `{"module": {"x": {"source": "${var.x}"}}}`,
+	} {
+		if !survey(t, testkit.Dir(t, tree.With(name, content)), true).DynamicCalls {
+			t.Errorf("the call in %s is not dynamic", name)
+		}
+	}
+}
