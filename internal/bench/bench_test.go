@@ -21,15 +21,22 @@ func TestScenariosPrintTheirRows(t *testing.T) {
 		t.Skip("runs a real engine, on Linux")
 	}
 	var out strings.Builder
-	b := bench{t: t, out: &out, contenders: []string{"steps", "cached", "floor"}}
+	b := bench{t: t, out: &out, contenders: []string{"steps", "cached", "floor"}, runs: 1}
 	b.compare(smallWorkload(t), 1)
 	b.scale(smallWorkload(t), 2)
 	b.largePlan(10)
 	for _, row := range []string{
 		`2`, `first deploy \| the six steps`, `re-run \| tfdeploy, schema cache`, `re-run \| floor`, `creates all`, `destroys a tenth, and is refused`,
 	} {
-		if !regexp.MustCompile(`(?m)^\| ` + row + ` \| \d+\.\d \| [\d.]*[1-9]`).MatchString(out.String()) {
+		if !regexp.MustCompile(`(?m)^\| ` + row + ` \| \d+\.\d \| ([\d.]+ to [\d.]+ \| )?[\d.]*[1-9]`).MatchString(out.String()) {
 			t.Errorf("no row matches %s:\n%s", row, &out)
 		}
+	}
+}
+
+func TestSpreadPicksByWallTime(t *testing.T) {
+	fastest, median, slowest := samples{{wall: 9, cpu: 1}, {wall: 2, cpu: 2}, {wall: 4, cpu: 3}}.spread()
+	if fastest.cpu != 2 || median.cpu != 3 || slowest.cpu != 1 {
+		t.Errorf("got %v, %v and %v", fastest, median, slowest)
 	}
 }

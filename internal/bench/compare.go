@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -64,7 +65,8 @@ func checkedDrift(f fleet, r runner) cost {
 	return spent
 }
 
-// compare has each contender play every round on a fleet of its own.
+// compare has each contender play every round, b.runs times, on a new fleet each
+// time. They take turns, so that a slow spell of the machine is not one's alone.
 func (b bench) compare(w *workload, targets int) {
 	rounds := []round{firstDeploy, rerun}
 	if w.moto != nil {
@@ -72,25 +74,40 @@ func (b bench) compare(w *workload, targets int) {
 	}
 	chosen := slices.DeleteFunc(slices.Clone(contenders), func(c contender) bool { return !slices.Contains(b.contenders, c.name) })
 	w.warmUp()
-	costs := map[string][]cost{}
-	for _, c := range chosen {
-		f := w.fleet(c.name, targets)
-		r := c.setUp(f)
-		for _, round := range rounds {
-			spent := round.play(f, r)
-			b.t.Logf("%s, %s, %s: %s s, %s s of CPU", w.title, c.title, round.title, seconds(spent.wall), seconds(spent.cpu))
-			costs[c.name] = append(costs[c.name], spent)
+	type match struct{ round, contender string }
+	costs := map[match]samples{}
+	for run := range b.runs {
+		for _, c := range chosen {
+			f := w.fleet(fmt.Sprint(c.name, run), targets)
+			r := c.setUp(f)
+			for _, round := range rounds {
+				spent, key := round.play(f, r), match{round.title, c.name}
+				b.t.Logf("%s, %s, %s: %s s, %s s of CPU", w.title, c.title, round.title, seconds(spent.wall), seconds(spent.cpu))
+				costs[key] = append(costs[key], spent)
+			}
 		}
 	}
 
-	t := b.table(fmt.Sprint(targets, " ", w.title), 2, "work", "contender", "wall s", "CPU s", "speed, wall", "speed, CPU", "peak MB")
-	for i, round := range rounds {
+	t := b.table(fmt.Sprint(targets, " ", w.title), 2, "work", "contender", "wall s", "range", "CPU s", "speed, wall", "speed, CPU", "peak MB")
+	for _, round := range rounds {
 		for _, c := range chosen {
-			own, wall, cpu := costs[c.name][i], "", ""
-			if other := costs[yardstick]; other != nil {
-				wall, cpu = ratio(other[i].wall, own.wall), ratio(other[i].cpu, own.cpu)
+			fastest, own, slowest := costs[match{round.title, c.name}].spread()
+			var wall, cpu string
+			if others := costs[match{round.title, yardstick}]; others != nil {
+				_, other, _ := others.spread()
+				wall, cpu = ratio(other.wall, own.wall), ratio(other.cpu, own.cpu)
 			}
-			t.row(round.title, c.title, seconds(own.wall), seconds(own.cpu), wall, cpu, megabytes(own.memory))
+			t.row(round.title, c.title, seconds(own.wall), seconds(fastest.wall)+" to "+seconds(slowest.wall),
+				seconds(own.cpu), wall, cpu, megabytes(own.memory))
 		}
 	}
+}
+
+// samples are the costs of the same work, done several times.
+type samples []cost
+
+// spread picks three samples by their wall time.
+func (s samples) spread() (fastest, median, slowest cost) {
+	s = slices.SortedFunc(slices.Values(s), func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })
+	return s[0], s[len(s)/2], s[len(s)-1]
 }

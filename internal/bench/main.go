@@ -2,7 +2,7 @@
 // that each has done it, and prints Markdown tables. It needs Linux's /proc, and
 // the programs that `make bench` installs. docs/performance.md has the method.
 //
-//	go run ./internal/bench [-scenarios small,aws] [-contenders tfdeploy,terragrunt]
+//	go run ./internal/bench [-scenarios small,aws] [-contenders tfdeploy,terragrunt] [-runs 5]
 package main
 
 import (
@@ -30,6 +30,7 @@ type bench struct {
 	t          testing.TB
 	out        io.Writer
 	contenders []string
+	runs       int // of each comparison
 }
 
 var scenarios = map[string]func(bench){
@@ -49,17 +50,20 @@ func main() {
 	}
 	chosen := listFlag("scenarios", "small", "aws", "scale", "large")
 	rivals := listFlag("contenders", contenderNames()...)
+	runs := flag.Int("runs", 3, "how often each contender does each piece of work; the median counts")
 	flag.Parse()
 	kit := &program{ctx: ctx}
 	defer kit.cleanUp()
 	if flag.NArg() > 0 {
 		kit.Fatalf("unexpected argument %q; see -help", flag.Arg(0))
+	} else if *runs < 1 {
+		kit.Fatalf("-runs is %d, but must be 1 or more", *runs)
 	} else if runtime.GOOS != "linux" {
 		kit.Fatal("this operating system is unsupported: memory is read from Linux's /proc")
 	}
 	must(kit, os.Setenv("TFDEPLOY_TEST_AWS", "1")) // The test kit holds the AWS provider back otherwise.
 
-	b := bench{t: kit, out: os.Stdout, contenders: *rivals}
+	b := bench{t: kit, out: os.Stdout, contenders: *rivals, runs: *runs}
 	b.describeMachine()
 	for _, name := range *chosen {
 		scenarios[name](b)

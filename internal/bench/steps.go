@@ -18,6 +18,7 @@ type target struct {
 	meter     *meter
 	host, dir string
 	env       []string
+	flags     []string // of plan and apply
 }
 
 func (t target) tofu(args ...string) (stdout []byte, changes bool, err error) {
@@ -41,7 +42,7 @@ func (t target) init() error {
 
 // plan also applies, if it may and there is something to apply. Between the two comes review.
 func (t target) plan(apply bool, review func() error) (changes bool, err error) {
-	args := []string{"plan", "-detailed-exitcode", "-out=plan"}
+	args := append([]string{"plan", "-detailed-exitcode", "-out=plan"}, t.flags...)
 	if !apply {
 		args = append(args, "-lock=false")
 	}
@@ -49,7 +50,7 @@ func (t target) plan(apply bool, review func() error) (changes bool, err error) 
 		err = review()
 	}
 	if err == nil && apply && changes {
-		_, _, err = t.tofu("apply", "plan")
+		_, _, err = t.tofu(slices.Concat([]string{"apply"}, t.flags, []string{"plan"})...)
 	}
 	return changes, err
 }
@@ -141,7 +142,8 @@ func (f floor) drift(m *meter) claim  { return f.run(m, false) }
 
 func (f floor) run(m *meter, apply bool) claim {
 	return f.eachTarget(m, f.dir, func(t target) (bool, []string, error) {
-		t.env = []string{"TF_DISABLE_PLUGIN_TLS=1"}
+		// To print a plan for people, the engine would convert every provider's whole schema.
+		t.env, t.flags = []string{"TF_DISABLE_PLUGIN_TLS=1"}, []string{"-json"}
 		changes, err := t.plan(apply, func() error { return nil })
 		return changes, nil, err
 	})
