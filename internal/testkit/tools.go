@@ -13,11 +13,13 @@ package testkit
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/hashicorp/go-version"
@@ -126,14 +128,26 @@ func Tool(t testing.TB, name string) string {
 
 func installed(t testing.TB, path, command string) string {
 	t.Helper()
-	if _, err := os.Stat(path); err != nil {
-		stop := t.Skipf
-		if os.Getenv("CI") == "true" {
-			stop = t.Fatalf
-		}
-		stop("%s is missing: run `%s`", path, command)
+	if _, err := os.Stat(path); err == nil {
+		return path
 	}
-	return path
+	advice := fmt.Sprintf("%s is missing: run `%s`", path, command)
+	if os.Getenv("CI") == "true" {
+		t.Fatal(advice)
+	}
+	firstSkip.Do(func() { tellTerminal("skipping tests, because " + advice + " (-v lists them)") })
+	t.Skipf("%s", advice)
+	return ""
+}
+
+var firstSkip sync.Once
+
+// tellTerminal goes around `go test ./...`, which shows nothing of a package that passes.
+func tellTerminal(message string) {
+	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		defer terminal.Close()
+		fmt.Fprintf(terminal, "%s: %s\n", filepath.Base(os.Args[0]), message)
+	}
 }
 
 func must(t testing.TB, err error) {
