@@ -131,6 +131,22 @@ func (c *call) prepare(ctx context.Context) error {
 	return nil
 }
 
+// fetchDependencies gets the modules and providers, with the first target's credentials.
+func (c *call) fetchDependencies(ctx context.Context) error {
+	scout := pending(c.runs)[0].helper("scout")
+	scout.phase, scout.span = c.phase, c.span
+	defer scout.cleanUp()
+	if err := scout.checkOut(); err != nil {
+		return err
+	}
+	if c.sealed == nil { // A sealed plan brings its own modules.
+		if err := c.gatherModules(ctx, scout); err != nil {
+			return err
+		}
+	}
+	return c.gatherProviders(ctx, scout)
+}
+
 func (c *call) makeDir(context.Context) (err error) {
 	if !engine.Supported {
 		return newError(CodeEngineUnavailable, "%v", engine.ErrUnsupported)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/pattern"
+	"github.com/manent-deployer/tfdeploy/internal/store"
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 	"github.com/manent-deployer/tfdeploy/internal/workdir"
 )
@@ -169,10 +170,8 @@ func (r *run) checkOut() error {
 	if err := errors.Join(tree.Remove(string(box)), box.create(c.providerMirror)); err != nil {
 		return err
 	}
-	if err := tree.Copy(c.artifact.entry.Dir, box.path(sourceDir)); err != nil {
+	if err := r.copyCached("the unpacked artifact", c.artifact.entry, box.path(sourceDir)); err != nil {
 		return err
-	} else if !c.artifact.entry.Intact() {
-		return r.tampered("the unpacked artifact", c.artifact.entry.Dir)
 	}
 	if err := module.RemoveDistractions(r.moduleDir()); err != nil {
 		return err
@@ -211,6 +210,16 @@ func (r *run) passVariables() error {
 	}
 	if _, large := r.variables(); len(large) > 0 {
 		return module.WriteVariables(r.moduleDir(), large, declared)
+	}
+	return nil
+}
+
+// copyCached checks an entry after it has been read, so that no change in between goes unseen.
+func (r *run) copyCached(what string, entry *store.Entry, into string) error {
+	if err := tree.Copy(entry.Dir, into); err != nil {
+		return err
+	} else if !entry.Intact() {
+		return r.tampered(what, entry.Dir)
 	}
 	return nil
 }

@@ -169,8 +169,9 @@ func WithProviderMirror(mirror string) Option {
 	}
 }
 
-// WithCacheDir sets where verified providers, unpacked artifacts and engines are
-// kept. One user's processes may share it. The default is tfdeploy in [os.UserCacheDir].
+// WithCacheDir sets where verified providers, unpacked artifacts, child modules
+// and engines are kept. One user's processes may share it. The default is
+// tfdeploy in [os.UserCacheDir].
 func WithCacheDir(dir string) Option {
 	return func(s *settings) error { return setDir(&s.cacheDir, dir, "cache") }
 }

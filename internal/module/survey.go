@@ -1,12 +1,15 @@
 package module
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,6 +30,9 @@ type Usage struct {
 	// DynamicCalls says that some module's source or version is not a literal,
 	// and so may differ from target to target.
 	DynamicCalls bool
+	// FloatingCalls says that some remote module is named by neither a commit nor
+	// a full version, and so may differ from day to day.
+	FloatingCalls bool
 }
 
 // Survey reads the module in dir and the children that the engine's "get"
@@ -128,14 +134,25 @@ func (u *Usage) add(bodies []hcl.Body, registry string) {
 		}
 	}
 	for _, call := range merge(bodies, "module", "name") {
-		for _, expr := range []hcl.Expression{call.attribute("source"), call.attribute("version")} {
-			u.DynamicCalls = u.DynamicCalls || expr != nil && constant(expr).IsNull()
-		}
+		u.addCall(call.attribute("source"), call.attribute("version"))
 	}
 	for _, body := range bodies {
 		u.Types = append(u.Types, refactoredTypes(body)...)
 		u.Unstable = append(u.Unstable, unstableUses(body)...)
 	}
+}
+
+// fixedVersion matches a commit's hash, or a version such as v1.2.3-rc.1. Tags such as v1 move.
+var fixedVersion = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64}|=? *v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?)$`)
+
+func (u *Usage) addCall(source, version hcl.Expression) {
+	for _, expr := range []hcl.Expression{source, version} {
+		u.DynamicCalls = u.DynamicCalls || expr != nil && constant(expr).IsNull()
+	}
+	_, query, _ := strings.Cut(text(source), "?")
+	arguments, _ := url.ParseQuery(query) // What cannot be read pins nothing.
+	fixed := Call{Source: text(source)}.isLocal() || fixedVersion.MatchString(cmp.Or(text(version), arguments.Get("ref")))
+	u.FloatingCalls = u.FloatingCalls || !fixed
 }
 
 // resources returns every block that is labelled with a provider's type.

@@ -3,6 +3,7 @@ package module
 import (
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy/internal/testkit"
@@ -89,6 +90,8 @@ func TestSurvey(t *testing.T) {
 		Providers: []string{"registry.opentofu.org/c/b", "registry.opentofu.org/hashicorp/a"},
 		Types:     []string{"a_action", "a_ephemeral", "a_from", "a_imported", "a_list", "a_removed", "a_to"},
 		Unstable:  []string{".terraform/modules/far/a.tf.json:3: abspath()", "main.tf:15: abspath()", "main.tf:2: path.cwd"},
+
+		FloatingCalls: true,
 	})
 }
 
@@ -108,6 +111,29 @@ func TestSurveyFindsDynamicCalls(t *testing.T) {
 	} {
 		if !survey(t, testkit.Dir(t, tree.With(name, content)), true).DynamicCalls {
 			t.Errorf("the call in %s is not dynamic", name)
+		}
+	}
+}
+
+func TestSurveyFindsFloatingCalls(t *testing.T) {
+	t.Parallel()
+	for arguments, floats := range map[string]bool{
+		`source = "./near"`:                                                         false,
+		"source = \"x/y/z\"\nversion = \"1.2.3\"":                                   false,
+		"source = \"x/y/z\"\nversion = \"= 1.2.3-rc.1\"":                            false,
+		`source = "git::https://git.example/m//sub?depth=1&ref=v1.2.3"`:             false,
+		`source = "git::https://git.example/m?ref=` + strings.Repeat("a", 40) + `"`: false,
+		`source = "x/y/z"`:                                                          true,
+		"source = \"x/y/z\"\nversion = \"~> 1.2.3\"":                                true,
+		"source = \"x/y/z\"\nversion = \"1.2.3, 1.2.4\"":                            true,
+		`source = "git::https://git.example/m?ref=v1.2"`:                            true,
+		`source = "git::https://git.example/m?ref=main"`:                            true,
+		`source = "https://files.example/v1.2.3/m.zip"`:                             true,
+		`source = "/opt/modules/m"`:                                                 true,
+	} {
+		dir := testkit.Dir(t, files{"main.tf": "module \"m\" {\n" + arguments + "\n}", ".terraform/modules/modules.json": "{}"})
+		if got := survey(t, dir, true).FloatingCalls; got != floats {
+			t.Errorf("with %s, floating is %t", arguments, got)
 		}
 	}
 }

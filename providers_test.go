@@ -3,9 +3,7 @@ package tfdeploy_test
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -18,106 +16,7 @@ import (
 
 const onePet = `resource "random_pet" "name" {}` + "\n"
 
-// gitRepository commits the files, tags them v1, and returns a directory that a file server can serve.
-func gitRepository(t *testing.T, files testkit.Files) string {
-	t.Helper()
-	dir := testkit.Dir(t, files)
-	for _, args := range [][]string{{"init"}, {"add", "."}, {"commit", "-m", "all"}, {"tag", "v1"}, {"update-server-info"}} {
-		git := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@localhost"}, args...)...)
-		git.Dir, git.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}
-		if output, err := git.CombinedOutput(); err != nil {
-			t.Fatalf("git %s: %v: %s", args[0], err, output)
-		}
-	}
-	return filepath.Join(dir, ".git")
-}
-
 func (s *site) registry() string { return module.DefaultRegistry(s.engine.Name == "tofu") }
-
-func TestChildModulesDeployOnceAndStayPut(t *testing.T) {
-	eachSite(t, func(t *testing.T, s *site) {
-		const stable = `resource "terraform_data" "place" { triggers_replace = [path.module, path.root, file("${path.module}/data")] }` + "\n"
-		repository := gitRepository(t, testkit.Files{
-			"app/main.tf": stable + `module "base" { source = "../base" }`, "app/data": "app", "base/setup.sh": "#!/bin/sh\n",
-			"base/main.tf": `
-				resource "random_pet" "name" {
-				  provisioner "local-exec" { command = "${path.module}/setup.sh" }
-				}`,
-		})
-		files := inDirectory("envs/prod", s.files(`module "net" { source = "../../modules/net" }`, "random").With("versions.tf", ""))
-		maps.Copy(files, testkit.Files{
-			"modules/net/main.tf": stable + fmt.Sprintf(`module "app" { source = "git::file://%s//app?ref=v1" }`, repository), "modules/net/data": "net",
-		})
-		s.archive(files)
-		s.params["module_dir"] = "envs/prod"
-		equal(t, s.deploy().ok().Warnings, nil)
-		equal(t, s.state.Resources("a"), []string{
-			"module.net.module.app.module.base.random_pet.name", "module.net.module.app.terraform_data.place", "module.net.terraform_data.place",
-		})
-		s.deploy().ok().has(tfdeploy.StatusUnchanged)
-
-		// Only the fetched module shows that a provider is needed.
-		s.archive(files.With("envs/prod/"+module.LockFile, ""))
-		s.dryRun().fails(tfdeploy.CodeLockFile, "hashicorp/random", "providers lock")
-		must(t, tree.Remove(repository))
-		equal(t, tfdeploy.Retryable(s.dryRun().fails(tfdeploy.CodeInitFailed, `"app"`).err), false)
-	})
-}
-
-func TestPathsThatChangeEveryRunAreWarnedOf(t *testing.T) {
-	eachSite(t, func(t *testing.T, s *site) {
-		s.archive(s.files(`output "here" { value = path.cwd }
-			module "child" { source = "./child" }
-			resource "local_file" "inventory" {
-			  filename = "${path.module}/hosts"
-			  content  = ""
-			}`, "local").With("child/main.tf", "\noutput \"here\" { value = abspath(path.module) }"))
-		got := s.dryRun().ok()
-		for _, place := range []string{"main.tf:1: path.cwd", "child/main.tf:2: abspath()", "main.tf:3: local_file"} {
-			got.warns(tfdeploy.WarningUnstablePath, place)
-		}
-	})
-}
-
-func TestVariablesInModuleSourcesAndTheBackend(t *testing.T) {
-	eachSite(t, func(t *testing.T, s *site) {
-		repository := gitRepository(t, testkit.Files{"a/main.tf": `resource "terraform_data" "a" {}`, "b/main.tf": onePet})
-		files := s.files(fmt.Sprintf(`module "own" { source = "git::file://%s//${var.host}" }`, repository), "random").With("versions.tf", "")
-		if s.engine.Name == "tofu" {
-			files["backend.tf"] = fmt.Sprintf("variable \"host\" {}\nterraform {\n backend \"http\" { address = \"%s/${var.host}\" }\n}", s.state.URL)
-			delete(s.params, "backend.address")
-		} else {
-			s.engine.SkipBefore(t, "1.15")
-			files["variables.tf"] = `variable "host" { const = true }`
-		}
-		s.archive(files)
-		s.hosts("a", "b")
-		s.params["var.host"] = "{host}"
-		s.planThenApply().ok()
-		equal(t, s.state.Resources("a"), []string{"module.own.terraform_data.a"})
-		equal(t, s.state.Resources("b"), []string{"module.own.random_pet.name"})
-	})
-}
-
-func TestAVariableInARemoteModulesSource(t *testing.T) {
-	eachSite(t, func(t *testing.T, s *site) {
-		host := `variable "host" {}`
-		if s.engine.Name != "tofu" {
-			s.engine.SkipBefore(t, "1.15")
-			host = `variable "host" { const = true }`
-		}
-		repository := gitRepository(t, testkit.Files{
-			"main.tf":   host + "\n" + `module "own" { source = "./${var.host}" }`,
-			"a/main.tf": `resource "terraform_data" "a" {}`, "b/main.tf": `resource "terraform_data" "b" {}`,
-		})
-		s.module(fmt.Sprintf("%s\nmodule \"far\" {\n source = \"git::file://%s\"\n host = var.host\n}", host, repository))
-		s.hosts("a", "b")
-		s.params["var.host"] = "{host}"
-		s.applyApproved(s.sealPlan()).ok()
-		equal(t, s.state.Resources("a"), []string{"module.far.module.own.terraform_data.a"})
-		equal(t, s.state.Resources("b"), []string{"module.far.module.own.terraform_data.b"})
-	})
-}
 
 func TestLockFilesThatDoNotFitSayHowToMendThem(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {

@@ -61,22 +61,13 @@ func (s *providerSet) release() {
 	}
 }
 
-// sharedModules are fetched once a call, and not kept longer: nothing pins them,
-// so a cached one could differ from what its source holds today.
-func (c *call) sharedModules() string { return filepath.Join(c.plansDir(), "modules") }
-
-// fetchDependencies gets the modules and providers, with the first target's credentials.
-func (c *call) fetchDependencies(ctx context.Context) error {
-	a, scout := &c.artifact, pending(c.runs)[0].helper("scout")
-	scout.phase, scout.span = c.phase, c.span
-	defer scout.cleanUp()
-	if err := scout.checkOut(); err != nil {
-		return err
-	}
-	if c.providers.pinned = a.hasLocks || c.sealed != nil; c.sealed != nil { // It brings its own modules.
+// gatherProviders gets the providers that the lock file or the sealed plan names into the set.
+func (c *call) gatherProviders(ctx context.Context, scout *run) error {
+	a := &c.artifact
+	if c.providers.pinned = a.hasLocks || c.sealed != nil; c.sealed != nil {
 		return c.installProviders(ctx, scout, c.sealed.Providers, func(module.Lock) bool { return true })
-	} else if err := c.survey(ctx, scout); err != nil || !a.hasLocks {
-		return err
+	} else if !a.hasLocks {
+		return nil
 	}
 	required := c.usage.Providers
 	var failures []error
@@ -91,33 +82,6 @@ func (c *call) fetchDependencies(ctx context.Context) error {
 	isRequired := func(l module.Lock) bool { return slices.Contains(required, l.Address) }
 	locks := slices.DeleteFunc(slices.Clone(a.locks), func(l module.Lock) bool { return c.isForeign(l) && !isRequired(l) })
 	return c.installProviders(ctx, scout, locks, isRequired)
-}
-
-// survey fetches the child modules, and finds out what they all use.
-func (c *call) survey(ctx context.Context, scout *run) error {
-	hasChildren, modules := len(c.artifact.module.Calls) > 0, scout.box().path(modulesDir)
-	if hasChildren {
-		if err := scout.fetchModules(ctx); err != nil {
-			return err
-		}
-	}
-	usage, err := module.Survey(scout.moduleDir(), modules, c.program.IsTofu())
-	if err != nil {
-		return c.invalidArtifact("%v", err)
-	}
-	if c.usage = *usage; len(usage.Unstable) > 0 {
-		c.warn(WarningUnstablePath, "each run has a new directory, so these may show a change on every deploy:"+listing(usage.Unstable)+
-			"\nread files by path.module, and write them outside the module")
-	}
-	if hasChildren && !usage.DynamicCalls {
-		return os.Rename(modules, c.sharedModules())
-	}
-	return nil
-}
-
-func (r *run) fetchModules(ctx context.Context) error {
-	_, err := r.execute(ctx, engine.Command{Args: []string{"get", "-no-color"}})
-	return err
 }
 
 // installProviders gets locked providers into the set. One that is not required
