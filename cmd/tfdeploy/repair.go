@@ -23,20 +23,19 @@ Run it on the machine where the deploy failed.`,
 	}, func(ctx context.Context, r *release, out *report) error {
 		out.Targets = nil
 		recovery, err := r.deployer.Recover(ctx, r.request, host, options)
-		if err != nil {
+		if out.Recovery = recovery; recovery == nil {
 			return err
 		}
-		out.Recovery = recovery
-		switch {
-		case recovery.Pushed:
-			out.printf("%s: the rescued state was pushed, and it can be deployed again.", host)
-		case recovery.Discarded:
-			out.printf("%s: the record was discarded, and it can be deployed again.", host)
-		default:
-			out.printf("%s: it can be deployed again.", host)
+		done := "the rescued state was pushed"
+		if recovery.Discarded {
+			done = "the record was discarded"
 		}
+		if err == nil { // After a push, objects that no state knows may still block the target.
+			done += ", and it can be deployed again"
+		}
+		out.printf("%s: %s.", host, done)
 		out.printf("Copies, which may hold secrets, are kept in %s", recovery.Kept)
-		return nil
+		return err
 	})
 	targetFlag(cmd, &host)
 	cmd.Flags().BoolVar(&options.Discard, "discard", false, "set the record aside, and push nothing")
