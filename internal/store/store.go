@@ -142,7 +142,7 @@ func (s *Store) publish(staged string, entry *Entry) error {
 }
 
 func (s *Store) failure(err error) error {
-	return fmt.Errorf("cache %s: %w", filepath.Dir(s.root), err)
+	return fmt.Errorf("the cache in %s cannot be used: %w", filepath.Dir(s.root), err)
 }
 
 func (s *Store) entryDir(id string) string { return filepath.Join(s.root, "entries", id) }
