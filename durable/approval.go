@@ -48,12 +48,14 @@ type Decision struct {
 }
 
 // Approve lets a release that is in [StateAwaitingApproval] go on.
-func (c *Client) Approve(ctx context.Context, id string, answer Answer) (*Status, error) {
+func (c *Client) Approve(ctx context.Context, id string, answer Answer) (_ *Status, err error) {
+	defer classify(ctx, &err)
 	return c.database(ctx).decide(id, Decision{Answer: answer, Approved: true})
 }
 
 // Reject fails a release that is in [StateAwaitingApproval]. What it has applied stays.
-func (c *Client) Reject(ctx context.Context, id string, answer Answer) (*Status, error) {
+func (c *Client) Reject(ctx context.Context, id string, answer Answer) (_ *Status, err error) {
+	defer classify(ctx, &err)
 	return c.database(ctx).decide(id, Decision{Answer: answer})
 }
 

@@ -16,7 +16,8 @@ type Client struct {
 
 // Open connects to a database, sqlite:PATH or a postgres:// URL, and creates
 // its tables if they are missing.
-func Open(ctx context.Context, url string) (*Client, error) {
+func Open(ctx context.Context, url string) (_ *Client, err error) {
+	defer classify(ctx, &err)
 	own, err := connect(ctx, url, "")
 	if err != nil {
 		return nil, err

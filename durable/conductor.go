@@ -48,8 +48,9 @@ func (w *worker) release(flow dbos.Context, rec record) (tfdeploy.Result, error)
 	return c.result(failure), nil
 }
 
-// errTargets stops a rollout whose errors are in its outcomes.
-var errTargets = errors.New("a target failed")
+// errTargets stops a rollout whose errors are in its outcomes. It is itself
+// reported only if a failure called off other applies, and then was mended by a handover.
+var errTargets error = &tfdeploy.Error{Code: tfdeploy.CodeCanceled, Message: "targets were skipped while a worker stopped", Retryable: true}
 
 func (c *conductor) rollOut() error {
 	opts := []rollout.Option{rollout.WithClock(c), rollout.WithApprover(c), rollout.WithEvents(c.announce)}
@@ -81,8 +82,11 @@ func (c *conductor) result(failure error) tfdeploy.Result {
 	}
 	req.Exports = nil
 	result := *collect(req, c.outcomes)
-	if !errors.Is(failure, errTargets) {
+	if !errors.Is(failure, errTargets) || len(result.Errors) == 0 {
 		result.Errors = slices.Concat(result.Errors, errorsOf(failure, tfdeploy.CodeInvalidRequest))
+	}
+	for i, e := range result.Errors {
+		result.Errors[i] = withAdvice(*e, c.Release.ID)
 	}
 	for i, target := range result.Targets {
 		if target.Status == tfdeploy.StatusPlanned {

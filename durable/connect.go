@@ -3,12 +3,12 @@ package durable
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
@@ -45,6 +45,9 @@ func connect(ctx context.Context, address, worker string) (*connection, error) {
 	if err != nil || !slices.Contains([]string{"sqlite", "postgres", "postgresql"}, u.Scheme) {
 		return nil, invalid("the database must be sqlite:PATH or a postgres:// URL, with special characters percent-encoded")
 	}
+	if u.Scheme == "sqlite" && (strings.Contains(address, ":memory:") || u.Query().Get("mode") == "memory") {
+		return nil, invalid("a database in memory would lose its releases; give sqlite:PATH")
+	}
 	c := &connection{}
 	if err := c.open(ctx, u, dbos.Config{
 		AppName: applicationName, ApplicationVersion: applicationVersion, ExecutorID: worker,
@@ -52,10 +55,19 @@ func connect(ctx context.Context, address, worker string) (*connection, error) {
 	}); err != nil {
 		var secrets redact.Redactor
 		secrets.Add(backend.CredentialsIn(address)...)
-		return nil, errors.Join(fmt.Errorf("cannot open the database: %s", secrets.Text(err.Error())), c.close())
+		return nil, errors.Join(hidden{err, secrets.Text(err.Error())}, c.close())
 	}
 	return c, nil
 }
+
+// hidden is an error whose own text may hold a password.
+type hidden struct {
+	cause error
+	text  string
+}
+
+func (h hidden) Error() string { return h.text }
+func (h hidden) Unwrap() error { return h.cause }
 
 func (c *connection) open(ctx context.Context, u *url.URL, config dbos.Config) (err error) {
 	if u.Scheme != "sqlite" {
@@ -73,7 +85,17 @@ func (c *connection) open(ctx context.Context, u *url.URL, config dbos.Config) (
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
 	c.runtime, err = dbos.NewContext(lasting, config)
-	return err
+	return c.orAway(ctx, err)
+}
+
+// orAway adds to one of DBOS's startup errors, which are only text, that the server has gone, if it has.
+func (c *connection) orAway(ctx context.Context, err error) error {
+	if err == nil || c.pool == nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return errors.Join(err, c.pool.Ping(ctx))
 }
 
 func (c *connection) close() (err error) {

@@ -1,6 +1,7 @@
 package durable_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -10,21 +11,52 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/durable"
 	"github.com/manent-deployer/tfdeploy/internal/testkit"
 )
 
-func TestOpenHidesThePasswordOfADatabaseThatItCannotUse(t *testing.T) {
+func TestOpenSaysWhetherToRetryAndHidesThePassword(t *testing.T) {
 	t.Parallel()
 	closed := fmt.Sprintf("127.0.0.1:%d", testkit.FreePort(t))
-	for _, address := range []string{
-		"", "sqlite:" + t.TempDir(), "mysql://me:hunter2@" + closed, "postgres://me:hunter2@" + closed + "/db",
-		"postgres://me:hunter2%zz@" + closed, "postgres://me:hunter2/x@" + closed, "postgres://" + closed + "?password=hunter2&sslmode=wrong",
+	for _, c := range []struct {
+		address string
+		code    tfdeploy.Code
+		retry   bool
+	}{
+		{"", tfdeploy.CodeInvalidRequest, false},
+		{"sqlite::memory:", tfdeploy.CodeInvalidRequest, false},
+		{"mysql://me:hunter2@" + closed, tfdeploy.CodeInvalidRequest, false},
+		{"postgres://me:hunter2%zz@" + closed, tfdeploy.CodeInvalidRequest, false},
+		{"postgres://me:hunter2/x@" + closed, tfdeploy.CodeInvalidRequest, false},
+		{"postgres://" + closed + "?password=hunter2&sslmode=wrong", durable.CodeDatabaseUnavailable, false},
+		{"sqlite:" + t.TempDir(), durable.CodeDatabaseUnavailable, false},
+		{"postgres://me:hunter2@" + closed + "/db", durable.CodeDatabaseUnavailable, true},
 	} {
-		if _, err := durable.Open(t.Context(), address); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s: %v", address, err)
+		_, opening := durable.Open(t.Context(), c.address)
+		for _, err := range []error{opening, durable.Worker{}.Run(t.Context(), c.address, "one")} {
+			wantError(t, err, c.code)
+			if tfdeploy.Retryable(err) != c.retry || strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("%s: retryable is %t: %v", c.address, !c.retry, err)
+			}
 		}
 	}
+}
+
+func TestARefusalIsNotRetriedButACanceledCallIs(t *testing.T) {
+	s := tofuSite(t)
+	address, err := url.Parse(s.Database)
+	s.must(err)
+	address.User = url.User("stranger")
+	_, err = durable.Open(t.Context(), address.String())
+	wantError(t, err, durable.CodeDatabaseUnavailable, "stranger")
+	equal(t, tfdeploy.Retryable(err), false)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = s.client.History(ctx, durable.HistoryOptions{})
+	wantError(t, err, tfdeploy.CodeCanceled)
+	equal(t, tfdeploy.Retryable(err), true)
 }
 
 func TestManyOpenAnEmptyDatabaseAtOnce(t *testing.T) {

@@ -1,10 +1,12 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +38,45 @@ func (db database) load(id string) (*dbos.WorkflowStatus, error) {
 		return nil, err
 	}
 	return &rows[0], nil
+}
+
+// find returns a workflow that must exist, without its input and output unless opts ask for them.
+func (db database) find(id string, opts ...dbos.ListWorkflowsOption) (dbos.WorkflowStatus, error) {
+	rows, err := db.list(append(opts, dbos.WithFilterWorkflowIDs(id))...)
+	if len(rows) == 0 {
+		return dbos.WorkflowStatus{}, cmp.Or(err, fmt.Errorf("workflow %s was deleted", id))
+	}
+	return rows[0], nil
+}
+
+func (db database) exists(id string) (bool, error) {
+	rows, err := db.list(dbos.WithFilterWorkflowIDs(id))
+	return len(rows) > 0, err
+}
+
+// loadJob reads a turn or a run.
+func (db database) loadJob(id string) (dbos.WorkflowStatus, job, error) {
+	row, err := db.find(id, dbos.WithFilterLoadInput(true), dbos.WithFilterLoadOutput(true))
+	if err != nil {
+		return row, job{}, err
+	}
+	j, err := decode[job](row.Input)
+	return row, j, err
+}
+
+// outcomes are those of the turns or runs that opts select, as far as they have ended.
+func (db database) outcomes(opts ...dbos.ListWorkflowsOption) ([]outcome, error) {
+	rows, err := db.list(append(opts, dbos.WithFilterStatus(dbos.WorkflowStatusSuccess), dbos.WithFilterLoadOutput(true))...)
+	if err != nil {
+		return nil, err
+	}
+	outcomes := make([]outcome, len(rows))
+	for i, row := range rows {
+		if outcomes[i], err = decode[outcome](row.Output); err != nil {
+			return nil, err
+		}
+	}
+	return outcomes, nil
 }
 
 // decode reads an input or output as DBOS lists it.
@@ -92,13 +133,14 @@ func (db database) alive(worker string, patience time.Duration) (answered bool, 
 	if err != nil {
 		return false, err
 	}
-	deadline := time.Now().Add(patience)
-	err = poll(db.ctx, func() (bool, error) {
-		late := time.Now().After(deadline)
-		rows, err := db.list(dbos.WithFilterWorkflowIDs(id))
-		answered = slices.ContainsFunc(rows, finished)
-		return answered || late, err
-	})
+	// Only the pauses count, since a slow database or machine holds the worker up too.
+	const pause = 50 * time.Millisecond
+	for ; patience > 0 && !answered && err == nil; patience -= pause {
+		time.Sleep(pause)
+		var row dbos.WorkflowStatus
+		row, err = db.find(id)
+		answered = err == nil && finished(row)
+	}
 	return answered, errors.Join(err, dbos.DeleteWorkflows(db.ctx, []string{id}))
 }
 

@@ -69,7 +69,7 @@ func TestThirtyTargetsOutliveKilledWorkersAndARestartedDatabase(t *testing.T) {
 	t.Log("one is killed during an apply")
 	others := slices.Delete(slices.Clone(hosts[:10]), 5, 6)
 	holder := s.awaitThat("r1", "a5 alone", func(status *durable.Status) bool {
-		return s.logged("built") == strings.Join(others, " ") && len(status.Workers) == 1
+		return s.logged("built") == strings.Join(others, " ") && len(status.Workers) == 1 && status.Workers["a5"] != ""
 	}).Workers["a5"]
 	s.awaitStart("a5")
 	restart(holder)

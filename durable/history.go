@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
@@ -62,12 +61,12 @@ type HistoryOptions struct {
 }
 
 // History lists attempts at releases, the newest first.
-func (c *Client) History(ctx context.Context, opts HistoryOptions) ([]*Status, error) {
+func (c *Client) History(ctx context.Context, opts HistoryOptions) (_ []*Status, err error) {
+	defer classify(ctx, &err)
 	if opts.Limit < 0 {
 		return nil, invalid("the history's limit is %d, but must be 1 or more", opts.Limit)
 	}
 	db := c.database(ctx)
-	// SQLite cannot filter by attributes.
 	rows, err := db.list(dbos.WithFilterName(releaseWorkflow), dbos.WithFilterSortDesc())
 	if err != nil {
 		return nil, err
@@ -75,98 +74,47 @@ func (c *Client) History(ctx context.Context, opts HistoryOptions) ([]*Status, e
 	rows = slices.DeleteFunc(rows, func(row dbos.WorkflowStatus) bool { return !opts.Line.covers(lineAt(row)) })
 	history := make([]*Status, min(len(rows), cmp.Or(opts.Limit, defaultHistoryLimit)))
 	for i := range history {
-		if _, history[i], err = db.read(rows[i]); err != nil {
+		at, err := db.read(rows[i])
+		if err != nil {
+			return nil, err
+		}
+		if history[i], err = db.status(at); err != nil {
 			return nil, err
 		}
 	}
 	return history, nil
 }
 
-func (db database) read(row dbos.WorkflowStatus) (*attempt, *Status, error) {
+// read returns the attempt of a row that was listed.
+func (db database) read(row dbos.WorkflowStatus) (*attempt, error) {
 	at, err := db.attempt(row.ID)
-	if err != nil {
-		return nil, nil, err
+	if at == nil && err == nil {
+		err = fmt.Errorf("workflow %s was deleted while it was read", row.ID)
 	}
-	if at == nil {
-		return nil, nil, fmt.Errorf("workflow %s was deleted while it was read", row.ID)
-	}
-	s, err := db.status(at)
-	return at, s, err
+	return at, err
 }
 
-// InService returns the line's release that succeeded last, or nil if none has.
-func (c *Client) InService(ctx context.Context, line Line) (*Status, error) {
-	_, s, err := c.database(ctx).inService(line, time.Time{})
+// InService returns the line's newest release that has succeeded, or nil if none has.
+func (c *Client) InService(ctx context.Context, line Line) (_ *Status, err error) {
+	defer classify(ctx, &err)
+	_, s, err := c.database(ctx).inService(line)
 	return s, err
 }
 
-// inService returns the release that was in service just before a time, or for zero is now.
-func (db database) inService(line Line, before time.Time) (*attempt, *Status, error) {
-	rows, err := db.list(dbos.WithFilterName(releaseWorkflow), dbos.WithFilterStatus(dbos.WorkflowStatusSuccess))
+// inService goes by the time of submission, which is the order in which releases reach their states.
+func (db database) inService(line Line, opts ...dbos.ListWorkflowsOption) (*attempt, *Status, error) {
+	rows, err := db.attemptsOf(line, append(opts, dbos.WithFilterStatus(dbos.WorkflowStatusSuccess), dbos.WithFilterSortDesc())...)
 	if err != nil {
 		return nil, nil, err
 	}
-	slices.SortFunc(rows, func(a, b dbos.WorkflowStatus) int { return b.CompletedAt.Compare(a.CompletedAt) })
 	for _, row := range rows {
-		if lineAt(row) != line || !before.IsZero() && !row.CompletedAt.Before(before) {
-			continue
+		at, err := db.read(row)
+		if err != nil {
+			return nil, nil, err
 		}
-		if at, s, err := db.read(row); err != nil || s.State == StateSucceeded {
+		if s, err := db.status(at); err != nil || s.State == StateSucceeded {
 			return at, s, err
 		}
 	}
 	return nil, nil, nil
-}
-
-// RollbackOptions adjust a rollback.
-type RollbackOptions struct {
-	// ID is the new release's. It defaults to the undone one's and "-rollback".
-	ID string
-	// MaxDestroy, if set, replaces the earlier release's. Going back often destroys what was added since.
-	MaxDestroy *int
-	// By says who rolls back, for the record.
-	By string
-}
-
-// Rollback undoes a release that has succeeded or failed, by submitting again
-// the one that was in service before it: the same bytes, parameters, rollout and
-// approvals. The guard applies as usual.
-func (c *Client) Rollback(ctx context.Context, id string, opts RollbackOptions) (*Status, error) {
-	db := c.database(ctx)
-	newID := cmp.Or(opts.ID, id+"-rollback")
-	undone, err := db.latest(id)
-	switch {
-	case err != nil:
-		return nil, err
-	case !validName.MatchString(newID):
-		return nil, invalid("the rollback's ID is %q, but must be %s", newID, nameRule)
-	case opts.MaxDestroy != nil && *opts.MaxDestroy < 0:
-		return nil, invalid("max_destroy is %d, but must be 0 or more", *opts.MaxDestroy)
-	case !finished(undone.row):
-		return nil, invalid("release %q has not finished; reject it or let it end, and then roll back", id)
-	}
-	line := lineOf(undone.Release.Request)
-	earlier, _, err := db.inService(line, undone.row.CompletedAt)
-	if err != nil {
-		return nil, err
-	}
-	if earlier == nil {
-		return nil, invalid("no release of %s was in service before %q, so there is nothing to roll back to", line, id)
-	}
-	current, _, err := db.inService(line, time.Time{})
-	if err != nil {
-		return nil, err
-	}
-	if !slices.Contains([]string{id, newID, earlier.Release.ID}, current.Release.ID) {
-		return nil, invalid("release %q has replaced %q since; roll back that one, or submit the version that you want", current.Release.ID, id)
-	}
-	rec := record{Release: earlier.Release, Attempt: 1, RollbackOf: id}
-	rec.Release.ID, rec.Release.By = newID, opts.By
-	if opts.MaxDestroy != nil {
-		rec.Release.Request.Params.MaxDestroy = *opts.MaxDestroy
-	}
-	if rec.Fingerprint, err = fingerprintOf(rec.Release); err != nil {
-		return nil, err
-	}
-	return db.start(rec)
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"path"
+	"slices"
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
@@ -24,7 +26,7 @@ const (
 	turnWorkflow    = "tfdeploy.turn"
 	claimWorkflow   = "tfdeploy.claim"
 	runWorkflow     = "tfdeploy.run"
-	noteWorkflow    = "tfdeploy.note" // does nothing: its record is a decision, or proof of a live worker
+	noteWorkflow    = "tfdeploy.note" // does nothing: its record is a decision, word of a failure, or proof of a live worker
 
 	queuePrefix       = "tfdeploy."
 	releaseQueue      = queuePrefix + "releases"
@@ -58,6 +60,12 @@ func attemptID(release string, attempt int) string {
 	return fmt.Sprintf("tfdeploy/release/%s/%d", release, attempt)
 }
 
+// releaseOf is the inverse of attemptID.
+func releaseOf(attempt string) string { return path.Base(path.Dir(attempt)) }
+
+// failureID names the note which says that a target of the attempt has failed.
+func failureID(attempt string) string { return attempt + "/failure" }
+
 func decisionID(attempt string, wait int) string { return fmt.Sprintf("%s/decision/%d", attempt, wait) }
 
 // statePrefix starts the ID of every run on a state, which makes them its history.
@@ -72,6 +80,7 @@ func hash(text string) string {
 type progress struct {
 	Stage     string    `json:"stage,omitempty"`
 	BakeUntil time.Time `json:"bake_until,omitzero"`
+	Behind    string    `json:"behind,omitempty"`
 	Wait      *Wait     `json:"wait,omitempty"`
 	// Waits counts the approvals asked for so far, and so numbers Wait.
 	Waits  int    `json:"waits,omitempty"`
@@ -92,6 +101,8 @@ const (
 // A job is the input of a turn, and of its claims and runs.
 type job struct {
 	Op operation `json:"op"`
+	// Attempt is the ID of the release's workflow.
+	Attempt string `json:"attempt"`
 	// Request has one target, except for opIdentify.
 	Request tfdeploy.Request  `json:"request"`
 	Secrets map[string]string `json:"secrets,omitempty"`
@@ -108,6 +119,8 @@ type job struct {
 type claim struct {
 	RunID string `json:"run_id"`
 	Job   job    `json:"job"`
+	// Skippable marks an apply that no worker has had yet, and that a failure elsewhere calls off.
+	Skippable bool `json:"skippable,omitempty"`
 }
 
 // A sealedPlan says where a target's plan is. Its bytes are stored once, in the last step of that run.
@@ -129,6 +142,8 @@ type outcome struct {
 	States []state         `json:"states,omitempty"`
 	Plan   *sealedPlan     `json:"plan,omitempty"`
 	Block  *block          `json:"block,omitempty"`
+	// Skipped says that a claim was called off, so there was no run.
+	Skipped bool `json:"skipped,omitempty"`
 }
 
 type state struct {
@@ -138,6 +153,16 @@ type state struct {
 }
 
 func (o outcome) failed() bool { return len(o.Result.Errors) > 0 }
+
+func (o outcome) deployed() bool {
+	return slices.ContainsFunc(o.Result.Targets, func(t tfdeploy.TargetResult) bool {
+		return t.Status == tfdeploy.StatusApplied || t.Status == tfdeploy.StatusUnchanged
+	})
+}
+
+func (o outcome) has(code tfdeploy.Code) bool {
+	return slices.ContainsFunc(o.Result.Errors, func(e *tfdeploy.Error) bool { return e.Code == code })
+}
 
 // failure is the outcome of a job that err stopped outside the pipeline.
 func (j job) failure(err error, fallback tfdeploy.Code) outcome {
@@ -152,17 +177,4 @@ func (j job) failure(err error, fallback tfdeploy.Code) outcome {
 		}
 	}
 	return o
-}
-
-// errorsOf lists the parts of err, giving a code to one that has none.
-func errorsOf(err error, fallback tfdeploy.Code) []*tfdeploy.Error {
-	found := tfdeploy.Errors(err)
-	if err != nil && len(found) == 0 {
-		found = []*tfdeploy.Error{{Code: fallback, Message: err.Error()}}
-	}
-	return found
-}
-
-func invalid(format string, args ...any) error {
-	return &tfdeploy.Error{Code: tfdeploy.CodeInvalidRequest, Phase: tfdeploy.PhaseValidate, Message: fmt.Sprintf(format, args...)}
 }

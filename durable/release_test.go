@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -124,38 +125,49 @@ func TestOnlyRetryableFailuresAreRetried(t *testing.T) {
 	s.awaitFailure("broken", tfdeploy.CodeSecretUnavailable, "the vault says no")
 	equal(t, broken.Load(), 1)
 	end := s.awaitFailure("tainted", tfdeploy.CodeApplyFailed)
-	wantError(t, end.Err(), tfdeploy.CodeDestroyLimit, "tainted")
-	equal(t, statuses(end), "a=refused b=skipped")
+	wantError(t, end.Err(), tfdeploy.CodeDestroyLimit, "tainted", "under a new ID")
+	equal(t, statuses(end), "a=failed b=skipped")
+}
+
+func TestAFailureCallsOffTheAppliesThatWaitForAWorker(t *testing.T) {
+	s := tofuSite(t)
+	r := s.release("r1", "a", "b", "c")
+	r.Rollout.MaxUnavailable = "100%"
+	for _, target := range r.Request.Targets {
+		s.set("fail-" + target.Host)
+	}
+	s.submit(r)
+	s.start("one", func(w *durable.Worker) { w.Concurrency, w.Tries = 1, 1 })
+	end := s.awaitFailure("r1", tfdeploy.CodeApplyFailed, "`resume r1`")
+	equal(t, []int{len(end.Errors), strings.Count(statuses(end), "skipped"), len(strings.Fields(s.logged("started")))}, []int{1, 2, 1})
 }
 
 func TestASealedPlanIsMadeOnOneWorkerAndAppliedOnAnother(t *testing.T) {
 	t.Parallel()
 	testkit.EachEngine(t, func(t *testing.T, e testkit.Engine) {
 		s, ctx := newSite(t, e, testkit.Postgres(t).URL), t.Context()
-		key, err := tfdeploy.GenerateKey()
-		s.must(err)
-		withKey := func(w *durable.Worker) { w.Key = &key }
+		s.shareKey()
 		approved, overtaken := s.release("approved", "a", "b"), s.release("overtaken", "b", "c")
 		approved.ApprovePlan, overtaken.ApprovePlan = true, true
 		overtaken.Request.Params.Vars["names"] = "other"
 		s.submit(approved)
 		s.submit(overtaken)
 
-		stop := s.start("one", withKey)
+		stop := s.start("one")
 		plan, other := s.await("approved", durable.StateAwaitingApproval), s.await("overtaken", durable.StateAwaitingApproval)
 		stop()
 		equal(t, statuses(plan), "a=planned b=planned")
 		equal(t, plan.Targets[0].Resources, []tfdeploy.ResourceChange{{Address: `terraform_data.x["one"]`, Action: tfdeploy.ActionCreate}})
-		_, err = s.client.Approve(ctx, "approved", durable.Answer{})
+		_, err := s.client.Approve(ctx, "approved", durable.Answer{})
 		wantError(t, err, tfdeploy.CodeInvalidRequest, "digest")
 		_, err = s.client.Approve(ctx, "approved", durable.Answer{Digest: other.Digest})
 		wantError(t, err, tfdeploy.CodePlanMismatch)
 
-		s.start("two", withKey)
+		s.start("two")
 		s.ok(s.client.Approve(ctx, "approved", durable.Answer{Digest: plan.Digest}))
 		equal(t, statuses(s.await("approved", durable.StateSucceeded)), "a=applied b=applied")
 		s.ok(s.client.Approve(ctx, "overtaken", durable.Answer{Digest: other.Digest}))
-		s.awaitFailure("overtaken", tfdeploy.CodePlanStale)
+		s.awaitFailure("overtaken", tfdeploy.CodePlanStale, "`resume overtaken`")
 		equal(t, s.logged("started"), "a b")
 	})
 }

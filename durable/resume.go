@@ -25,8 +25,10 @@ type ResumeOptions struct {
 // answer. An apply that such a worker had started is not repeated, for it may
 // have built objects that no state records: its target fails with state_unknown.
 //
-// One that failed gets a new attempt, from the first stage, with the same bytes.
-func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) (*Status, error) {
+// One that failed gets a new attempt, from the first stage, with the same bytes,
+// unless a newer release of its line has succeeded or is under way on its targets.
+func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) (_ *Status, err error) {
+	defer classify(ctx, &err)
 	db := c.database(ctx)
 	at, err := db.latest(id)
 	if err != nil {
@@ -44,6 +46,11 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) (*St
 	}
 	if s.State != StateFailed {
 		return c.Status(ctx, id)
+	}
+	if newer, err := db.rival(at, func(s *Status) bool { return s.State != StateFailed }, newerThan(at.row)); err != nil {
+		return nil, err
+	} else if newer != "" {
+		return nil, superseded("the newer release %q has taken the place of %q, which was not resumed", newer, id)
 	}
 	next := at.record
 	next.Attempt, next.LostWorkers, next.Release.By = at.Attempt+1, opts.LostWorkers, opts.By

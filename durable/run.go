@@ -1,7 +1,6 @@
 package durable
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -29,12 +28,12 @@ func (w *worker) run(flow dbos.Context, j job) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	rows, err := w.db.list(dbos.WithFilterWorkflowIDs(id))
+	row, err := w.db.find(id)
 	if err != nil {
 		return outcome{}, err
 	}
 	// After a kill, this worker must be asked about the state until one of its tries gets through.
-	doubt := j.Op == opApply && len(rows) == 1 && rows[0].Attempts > 1
+	doubt := j.Op == opApply && row.Attempts > 1
 	var last try
 	defer func() {
 		if w.db.ctx.Err() != nil && !doubt && (last.Outcome.Block == nil || j.Op != opApply) {
@@ -51,9 +50,13 @@ func (w *worker) run(flow dbos.Context, j job) (outcome, error) {
 			return outcome{}, err
 		}
 		if t.Retry == 0 {
-			return w.conclude(t.Outcome, doubt, applyErrors), nil
+			if j.Op == opApply && t.Outcome.failed() {
+				// The release would learn of it only after this slot had gone to the next apply.
+				err = noteFailure(flow, j.Attempt)
+			}
+			return w.conclude(t.Outcome, doubt, applyErrors), err
 		}
-		if has(t.Outcome, tfdeploy.CodeApplyFailed) {
+		if t.Outcome.has(tfdeploy.CodeApplyFailed) {
 			applyErrors = t.Outcome.Result.Errors
 		}
 		if _, err := dbos.Sleep(flow, t.Retry); err != nil {
@@ -76,12 +79,18 @@ func (w *worker) conclude(o outcome, doubt bool, applyErrors []*tfdeploy.Error) 
 	if !o.failed() {
 		return o
 	}
-	// The guard refuses to replace what a failed apply tainted, which would hide why that failed.
-	if !has(o, tfdeploy.CodeApplyFailed) {
-		o.Result.Errors = slices.Concat(applyErrors, o.Result.Errors)
-	}
 	if doubt && o.Block == nil && !planned(o.Result) {
 		o.Block = cutShort(w.name)
+	}
+	if doubt && o.has(tfdeploy.CodePlanStale) {
+		stale := o.Result.Errors[0]
+		stale.Message = fmt.Sprintf("worker %q was killed while it applied the approved plan, so part of that may be built; the next try said:\n%s",
+			w.name, stale.Message)
+	}
+	// The guard refuses to replace what a failed apply tainted, which would hide that it failed, and why.
+	if len(applyErrors) > 0 && !o.has(tfdeploy.CodeApplyFailed) {
+		o.Result.Errors = slices.Concat(applyErrors, o.Result.Errors)
+		o.Result.Targets[0].Status = tfdeploy.StatusFailed
 	}
 	return o
 }
@@ -90,10 +99,6 @@ func (w *worker) conclude(o outcome, doubt bool, applyErrors []*tfdeploy.Error) 
 func planned(result tfdeploy.Result) bool {
 	return len(result.Errors) == 0 ||
 		slices.ContainsFunc(result.Targets, func(t tfdeploy.TargetResult) bool { return t.Status == tfdeploy.StatusRefused })
-}
-
-func has(o outcome, code tfdeploy.Code) bool {
-	return slices.ContainsFunc(o.Result.Errors, func(e *tfdeploy.Error) bool { return e.Code == code })
 }
 
 func (w *worker) try(ctx context.Context, id string, j job, n int) try {
@@ -115,7 +120,7 @@ func (w *worker) try(ctx context.Context, id string, j job, n int) try {
 		o.Block = j.Block // An inspection that fails lifts nothing.
 	}
 	// A failed apply has changed the state, so its sealed plan can only be stale.
-	spent := j.Plan != nil && has(*o, tfdeploy.CodeApplyFailed)
+	spent := j.Plan != nil && o.has(tfdeploy.CodeApplyFailed)
 	if n < w.Tries && tfdeploy.Retryable(o.Result.Err()) && !spent {
 		t.Retry = min(w.Backoff<<min(n-1, 16), maxBackoff)
 	}
@@ -125,107 +130,6 @@ func (w *worker) try(ctx context.Context, id string, j job, n int) try {
 
 func (w *worker) blocking(cause *tfdeploy.Error) *block {
 	named := *cause
-	named.Message += fmt.Sprintf("\nthe state is blocked on every worker until it is recovered on worker %q", w.name)
+	named.Message += fmt.Sprintf("\nthe state is blocked on every worker until it is recovered on worker %q; then resume the release", w.name)
 	return &block{Worker: w.name, Cause: &named}
-}
-
-// call does a job once.
-func (w *worker) call(ctx context.Context, id string, j job) try {
-	deployer, err := w.deployerFor(j)
-	if err != nil {
-		return try{Outcome: j.failure(err, tfdeploy.CodeSecretUnavailable)}
-	}
-	var result *tfdeploy.Result // It holds the call's errors.
-	switch {
-	case j.Op == opIdentify:
-		return try{Outcome: w.states(ctx, deployer, j)}
-	case j.Op == opInspect:
-		// States would not wait for the engine of a killed worker, which may yet fail to save.
-		if result, _ = deployer.DryRun(ctx, j.Request); planned(*result) {
-			return try{}
-		}
-	case j.Op == opSeal:
-		return w.seal(ctx, deployer, id, j)
-	case j.Plan != nil:
-		return try{Outcome: w.open(ctx, deployer, j)}
-	case j.Op == opCheck:
-		result, _ = deployer.DryRun(ctx, j.Request)
-	default:
-		result, _ = deployer.Deploy(ctx, j.Request)
-	}
-	return try{Outcome: outcome{Result: *result}}
-}
-
-func (w *worker) deployerFor(j job) (*tfdeploy.Deployer, error) {
-	if w.Key == nil && (j.Op == opSeal || j.Plan != nil && j.Op != opInspect) {
-		return nil, invalid("worker %q has no key for sealed plans; start every worker with the same one, and resume the release", w.name)
-	}
-	if w.Secrets == nil {
-		return w.Deployer, nil
-	}
-	resolver, err := w.Secrets(j.Secrets)
-	if err != nil {
-		return nil, err
-	}
-	return w.Deployer.With(tfdeploy.WithSecrets(resolver))
-}
-
-func (w *worker) states(ctx context.Context, deployer *tfdeploy.Deployer, j job) outcome {
-	found, err := deployer.States(ctx, j.Request)
-	if err != nil {
-		return j.failure(err, tfdeploy.CodeInitFailed)
-	}
-	var o outcome
-	for _, s := range found {
-		known := state{Host: s.Host, ID: s.ID}
-		if s.Blocked != nil {
-			known.Block = w.blocking(s.Blocked)
-		}
-		o.States = append(o.States, known)
-	}
-	return o
-}
-
-func (w *worker) seal(ctx context.Context, deployer *tfdeploy.Deployer, id string, j job) try {
-	plan, err := deployer.Plan(ctx, j.Request)
-	if err != nil {
-		return try{Outcome: outcome{Result: *plan.Result()}}
-	}
-	defer plan.Close()
-	var sealed bytes.Buffer
-	digest, err := plan.Seal(&sealed, *w.Key)
-	if err != nil {
-		return try{Outcome: j.failure(err, tfdeploy.CodePlanFailed)}
-	}
-	return try{Outcome: outcome{Result: *plan.Result(), Plan: &sealedPlan{RunID: id, Digest: digest}}, Sealed: sealed.Bytes()}
-}
-
-// open checks an approved plan, and for opApply applies it.
-func (w *worker) open(ctx context.Context, deployer *tfdeploy.Deployer, j job) outcome {
-	sealed, err := w.db.sealedBy(j.Plan.RunID)
-	if err != nil {
-		return j.failure(err, tfdeploy.CodePlanMismatch)
-	}
-	plan, err := deployer.Open(ctx, j.Request, bytes.NewReader(sealed), *w.Key, j.Plan.Digest)
-	if err != nil {
-		return outcome{Result: *plan.Result()}
-	}
-	defer plan.Close()
-	result := plan.Result()
-	if j.Op == opApply {
-		result, _ = deployer.Apply(ctx, plan)
-	}
-	return outcome{Result: *result}
-}
-
-func (db database) sealedBy(runID string) ([]byte, error) {
-	steps, err := dbos.GetWorkflowSteps(db.ctx, runID, dbos.WithStepsLoadOutput(true))
-	if err != nil {
-		return nil, err
-	}
-	if len(steps) == 0 {
-		return nil, fmt.Errorf("the sealed plan was deleted with workflow %s; submit the release again", runID)
-	}
-	t, err := decode[try](steps[len(steps)-1].Output)
-	return t.Sealed, err
 }

@@ -50,7 +50,7 @@ output "peers" { value = ["${var.host}1", "${var.host}2"] }
 
 // A machine is what a worker is made of. It survives JSON, to reach a worker's own process.
 type machine struct {
-	Worker, Database, Dir, Engine, Mirror string
+	Worker, Database, Dir, Engine, Mirror, Key string
 }
 
 func (m machine) worker() (durable.Worker, error) {
@@ -58,10 +58,16 @@ func (m machine) worker() (durable.Worker, error) {
 	deployer, err := tfdeploy.New(tfdeploy.WithEngine(tfdeploy.Binary(m.Engine)), tfdeploy.WithProviderMirror(m.Mirror),
 		tfdeploy.WithCacheDir(home+"/cache"), tfdeploy.WithWorkDir(home+"/work"), tfdeploy.WithRecoveryDir(home+"/recovery"),
 		tfdeploy.WithEvents(m.dieIfAsked))
-	return durable.Worker{
+	w := durable.Worker{
 		Deployer: deployer, Concurrency: 2, Backoff: 10 * time.Millisecond,
 		Secrets: func(references map[string]string) (tfdeploy.SecretResolver, error) { return secrets.New(references) },
-	}, err
+	}
+	if err != nil || m.Key == "" {
+		return w, err
+	}
+	key, err := tfdeploy.ParseKey(m.Key)
+	w.Key = &key
+	return w, err
 }
 
 // dieIfAsked kills this process as it plans HOST, once, if there is a file die-HOST.
@@ -162,6 +168,13 @@ func (s *site) logged(name string) string {
 func (s *site) awaitStart(host string) {
 	s.Helper()
 	testkit.WaitFor(s, "the apply of "+host, func() bool { return slices.Contains(strings.Fields(s.logged("started")), host) })
+}
+
+// shareKey gives the site's workers a key for sealed plans.
+func (s *site) shareKey() {
+	key, err := tfdeploy.GenerateKey()
+	s.must(err)
+	s.Key = key.Reveal()
 }
 
 func (s *site) on(name string) machine {

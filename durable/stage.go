@@ -57,7 +57,7 @@ func (c *conductor) identify() error {
 func (c *conductor) newJob(op operation, targets ...tfdeploy.Target) job {
 	req := c.Release.Request
 	req.Targets, req.Exports = targets, nil
-	return job{Op: op, Request: req, Secrets: c.Release.Secrets, LostWorkers: c.LostWorkers}
+	return job{Op: op, Attempt: c.workflowID(), Request: req, Secrets: c.Release.Secrets, LostWorkers: c.LostWorkers}
 }
 
 func (c *conductor) lane(op operation, hosts []string, atOnce int) lane {
@@ -72,6 +72,7 @@ func (c *conductor) lane(op operation, hosts []string, atOnce int) lane {
 
 // approvePlan seals every target's plan, and waits for a yes to the digest of them all.
 func (c *conductor) approvePlan() error {
+	c.giveWay()
 	hosts := slices.Sorted(maps.Keys(c.targets))
 	outcomes, err := c.dispatch(c.lane(opSeal, hosts, plansAtOnce))
 	if err != nil {
@@ -94,6 +95,7 @@ func (c *conductor) approvePlan() error {
 
 // deploy is the release's [tfdeploy.StageFunc].
 func (c *conductor) deploy(_ context.Context, stage ...tfdeploy.Batch) ([]tfdeploy.TargetResult, error) {
+	c.giveWay()
 	var hosts []string
 	for _, batch := range stage {
 		hosts = append(hosts, batch.Hosts...)
@@ -150,8 +152,9 @@ func (c *conductor) dispatch(lanes ...lane) (outcomes []outcome, err error) {
 		running[turn.ID].atOnce++
 		delete(running, turn.ID)
 		outcomes, c.outcomes = append(outcomes, turn.Outcome), append(c.outcomes, turn.Outcome)
-		if turn.Outcome.failed() {
+		if err == nil && (turn.Outcome.failed() || turn.Outcome.Skipped) {
 			err = errTargets
+			c.do(func() error { return noteFailure(c.flow, c.workflowID()) })
 		}
 	}
 }

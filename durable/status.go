@@ -43,6 +43,8 @@ type Status struct {
 	Stage string `json:"stage,omitempty"`
 	// BakeUntil is set while that stage bakes.
 	BakeUntil time.Time `json:"bake_until,omitzero"`
+	// Behind is the ID of an older release of the line, while this one waits for it to end or pause.
+	Behind string `json:"behind,omitempty"`
 	// Workers names, by host, the worker that has a target now.
 	Workers map[string]string `json:"workers,omitempty"`
 	// Digest is that of the sealed plan, if there is one.
@@ -57,7 +59,8 @@ type Status struct {
 }
 
 // Status returns the record of a release's last attempt.
-func (c *Client) Status(ctx context.Context, id string) (*Status, error) {
+func (c *Client) Status(ctx context.Context, id string) (_ *Status, err error) {
+	defer classify(ctx, &err)
 	db := c.database(ctx)
 	at, err := db.latest(id)
 	if err != nil {
@@ -67,6 +70,19 @@ func (c *Client) Status(ctx context.Context, id string) (*Status, error) {
 }
 
 func (db database) status(at *attempt) (*Status, error) {
+	s, err := db.outline(at)
+	if err != nil || finished(at.row) {
+		return s, err
+	}
+	if s.Workers, err = db.workers(at); err != nil {
+		return nil, err
+	}
+	s.Result, err = db.resultSoFar(at)
+	return s, err
+}
+
+// outline is a status without what grows with the fleet while the release runs.
+func (db database) outline(at *attempt) (*Status, error) {
 	now, err := db.progress(at)
 	if err != nil {
 		return nil, err
@@ -86,17 +102,13 @@ func (db database) status(at *attempt) (*Status, error) {
 		}
 		return s, err
 	}
-	s.BakeUntil = now.BakeUntil
+	s.BakeUntil, s.Behind = now.BakeUntil, now.Behind
 	if len(s.Decisions) < now.Waits {
 		s.State, s.Wait = StateAwaitingApproval, now.Wait
 	} else if at.row.Attempts == 0 && now == (progress{}) {
 		s.State = StateQueued
 	}
-	if s.Workers, err = db.workers(at); err != nil {
-		return nil, err
-	}
-	s.Result, err = db.resultSoFar(at)
-	return s, err
+	return s, nil
 }
 
 func (db database) progress(at *attempt) (progress, error) {
@@ -112,7 +124,7 @@ func (db database) finalResult(at *attempt) (tfdeploy.Result, error) {
 		return decode[tfdeploy.Result](at.row.Output)
 	}
 	result, err := db.resultSoFar(at)
-	result.Errors = append(result.Errors, abandoned(at.row))
+	result.Errors = append(result.Errors, withAdvice(*abandoned(at.row), at.Release.ID))
 	return result, err
 }
 
@@ -122,21 +134,14 @@ func abandoned(row dbos.WorkflowStatus) *tfdeploy.Error {
 	if row.Error != nil {
 		message += ": " + row.Error.Error()
 	}
-	return &tfdeploy.Error{Code: tfdeploy.CodeCanceled, Message: message + "\nresume the release to try again", Retryable: true}
+	return &tfdeploy.Error{Code: tfdeploy.CodeCanceled, Message: message, Retryable: true}
 }
 
 // resultSoFar collects the turns that have ended, so that a release need not store a growing result after each.
 func (db database) resultSoFar(at *attempt) (tfdeploy.Result, error) {
-	rows, err := db.list(dbos.WithFilterParentWorkflowID(at.row.ID), dbos.WithFilterName(turnWorkflow),
-		dbos.WithFilterStatus(dbos.WorkflowStatusSuccess), dbos.WithFilterLoadOutput(true))
+	outcomes, err := db.outcomes(dbos.WithFilterParentWorkflowID(at.row.ID), dbos.WithFilterName(turnWorkflow))
 	if err != nil {
 		return tfdeploy.Result{}, err
-	}
-	outcomes := make([]outcome, len(rows))
-	for i, row := range rows {
-		if outcomes[i], err = decode[outcome](row.Output); err != nil {
-			return tfdeploy.Result{}, err
-		}
 	}
 	req := at.Release.Request
 	req.Exports = nil

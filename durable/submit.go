@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/internal/backend"
@@ -49,7 +48,8 @@ type Release struct {
 // Submit resolves a release's imports, validates it and pins its artifact's
 // hash with deployer, and queues it. Submitting an ID again returns the same
 // release, unless it now asks for something else, which is an error.
-func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, release Release) (*Status, error) {
+func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, release Release) (_ *Status, err error) {
+	defer classify(ctx, &err)
 	if !validName.MatchString(release.ID) {
 		return nil, invalid("the release's ID is %q, but must be %s", release.ID, nameRule)
 	}
@@ -88,9 +88,9 @@ func (db database) resolveImports(release Release) (tfdeploy.Request, error) {
 		line := release.Current[name]
 		own := line
 		own.Tenant = cmp.Or(line.Tenant, release.Request.Tenant)
-		_, status, err := db.inService(own, time.Time{})
+		_, status, err := db.inService(own)
 		if err == nil && status == nil && own != line {
-			_, status, err = db.inService(line, time.Time{})
+			_, status, err = db.inService(line)
 		}
 		if err == nil && status == nil {
 			err = invalid("import %q: no release of %s is in service; release that first", name, line)

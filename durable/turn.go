@@ -12,8 +12,8 @@ import (
 // WarningLostWorker says that a state was used although a lost worker blocked it.
 const WarningLostWorker tfdeploy.WarningCode = "lost_worker"
 
-// turn is the workflow that holds a job's state, while it sees that no worker
-// blocks the state and has one run the job.
+// turn is the workflow that holds a job's state, while it sees that no newer release
+// has deployed the state and no worker blocks it, and has a worker run the job.
 func (w *worker) turn(flow dbos.Context, j job) (outcome, error) {
 	id, err := dbos.GetWorkflowID(flow)
 	if err != nil {
@@ -22,6 +22,11 @@ func (w *worker) turn(flow dbos.Context, j job) (outcome, error) {
 	runID := statePrefix(j.State) + id
 	var warnings []tfdeploy.Warning
 	if j.Op != opIdentify {
+		if newer, err := step(flow, "successor", func() (string, error) { return w.db.successor(j) }); err != nil {
+			return outcome{}, err
+		} else if newer != "" {
+			return j.failure(superseded("the newer release %q has deployed this target, so it was left alone", newer), CodeSuperseded), nil
+		}
 		verdict, err := w.lift(flow, runID+"/inspect", j)
 		if err != nil || verdict.failed() {
 			return verdict, err
@@ -30,7 +35,8 @@ func (w *worker) turn(flow dbos.Context, j job) (outcome, error) {
 	}
 	// A run that is taken from its worker before it can have changed anything goes to another.
 	for n := 1; ; n++ {
-		c, claimID := claim{RunID: fmt.Sprintf("%s/run/%d", runID, n), Job: j}, fmt.Sprintf("%s/claim/%d", id, n)
+		c := claim{RunID: fmt.Sprintf("%s/run/%d", runID, n), Job: j, Skippable: j.Op == opApply && n == 1}
+		claimID := fmt.Sprintf("%s/claim/%d", id, n)
 		if err := enqueue(flow, claimQueue, claimWorkflow, claimID, c); err != nil {
 			return outcome{}, err
 		}
@@ -105,22 +111,6 @@ func (db database) blockOn(state string) (*block, error) {
 	return o.Block, nil
 }
 
-// awaitClaimed is awaitRun for a run that a claim has yet to start.
-func (db database) awaitClaimed(claimID, runID string) (*outcome, error) {
-	id, err := db.firstFinished(claimID, runID)
-	if err != nil {
-		return nil, err
-	}
-	if id == claimID {
-		if rows, err := db.list(dbos.WithFilterWorkflowIDs(runID)); err != nil {
-			return nil, err
-		} else if len(rows) == 0 {
-			return nil, fmt.Errorf("workflow %s ended without starting its run", claimID)
-		}
-	}
-	return db.awaitRun(runID)
-}
-
 // awaitRun returns a run's outcome, or nil if it was canceled and can safely start anywhere else.
 func (db database) awaitRun(id string) (*outcome, error) {
 	if _, err := db.firstFinished(id); err != nil {
@@ -149,29 +139,4 @@ func cutShort(worker string) *block {
 		Code: tfdeploy.CodeStateUnknown, Phase: tfdeploy.PhaseApply,
 		Message: fmt.Sprintf("worker %q stopped during an apply, so objects may exist that no state records", worker),
 	}}
-}
-
-// loadJob reads a turn or a run.
-func (db database) loadJob(id string) (dbos.WorkflowStatus, job, error) {
-	row, err := db.load(id)
-	if err != nil {
-		return dbos.WorkflowStatus{}, job{}, err
-	}
-	if row == nil {
-		return dbos.WorkflowStatus{}, job{}, fmt.Errorf("workflow %s was deleted", id)
-	}
-	j, err := decode[job](row.Input)
-	return *row, j, err
-}
-
-// claim is the workflow that moves a job to this worker's queue. A worker runs
-// one claim at a time, and this one ends only when there is room for another.
-func (w *worker) claim(flow dbos.Context, c claim) (struct{}, error) {
-	if err := enqueue(flow, w.queue(), runWorkflow, c.RunID, c.Job, dbos.WithEnqueueQueuePartitionKey(workPartition)); err != nil {
-		return struct{}{}, err
-	}
-	return struct{}{}, poll(w.db.ctx, func() (bool, error) {
-		rows, err := w.db.list(dbos.WithFilterQueueName(w.queue()), dbos.WithFilterName(runWorkflow), dbos.WithFilterStatus(unfinished...))
-		return len(rows) < w.Concurrency, err
-	})
 }

@@ -62,31 +62,43 @@ type worker struct {
 // No two live workers may share a name. A worker that was killed must come back
 // under its name, or have its releases resumed with [Client.Resume].
 func (w Worker) Run(ctx context.Context, url, name string) error {
-	if !validName.MatchString(name) {
-		return invalid("the worker's name is %q, but must be %s", name, nameRule)
-	}
-	conn, err := connect(ctx, url, name)
+	conn, err := w.start(ctx, url, name)
 	if err != nil {
 		return err
 	}
 	name = dbos.GetExecutorID(conn.runtime) // DBOS's environment may override it.
-	if err := w.launch(conn.runtime, name); err != nil {
-		return errors.Join(err, conn.close())
-	}
 	<-ctx.Done()
-	if err := conn.close(); err != nil {
-		return err
+	if err = conn.close(); err == nil {
+		err = handOver(context.WithoutCancel(ctx), url, name)
 	}
-	if err := handOver(context.WithoutCancel(ctx), url, name); err != nil {
-		return fmt.Errorf("worker %q stopped, but kept its releases; start it again, or resume them: %w", name, err)
+	if err != nil {
+		return &tfdeploy.Error{
+			Code: CodeDatabaseUnavailable, Retryable: true,
+			Message: fmt.Sprintf("worker %q stopped, but kept its releases; start it again, or resume them: %v", name, err),
+		}
 	}
 	return nil
 }
 
-func (w Worker) launch(runtime dbos.Context, name string) error {
+func (w Worker) start(ctx context.Context, url, name string) (_ *connection, err error) {
+	defer classify(ctx, &err)
+	if !validName.MatchString(name) {
+		return nil, invalid("the worker's name is %q, but must be %s", name, nameRule)
+	}
+	conn, err := connect(ctx, url, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.launch(ctx, conn.runtime); err != nil {
+		return nil, errors.Join(conn.orAway(ctx, err), conn.close())
+	}
+	return conn, nil
+}
+
+func (w Worker) launch(ctx context.Context, runtime dbos.Context) error {
 	// Launching takes back all that is held under this name, which would run a twin's applies twice.
-	db := database{runtime}
-	if known, err := dbos.RetrieveQueue(runtime, workerQueuePrefix+name); err == nil && known != nil {
+	db, name := database{dbos.From(runtime, ctx)}, dbos.GetExecutorID(runtime)
+	if known, err := dbos.RetrieveQueue(db.ctx, workerQueuePrefix+name); err == nil && known != nil {
 		if alive, err := db.alive(name, twinTimeout); err != nil {
 			return err
 		} else if alive {

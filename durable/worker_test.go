@@ -140,6 +140,30 @@ func TestTheApplyOfALostWorkerIsNotRepeatedSilently(t *testing.T) {
 	}
 }
 
+func TestAKillDuringAnApprovedApplySaysWhatToDoNext(t *testing.T) {
+	s, ctx := tofuSite(t), t.Context()
+	s.shareKey()
+	approve := func() {
+		s.ok(s.client.Approve(ctx, "r1", durable.Answer{Digest: s.await("r1", durable.StateAwaitingApproval).Digest}))
+	}
+	release := s.set("hold-a")
+	r := interruptible(s.release("r1", "a"))
+	r.ApprovePlan = true
+	s.submit(r)
+	killed := s.spawn("one")
+	approve()
+	s.awaitStart("a")
+	killed.kill()
+	testkit.WaitFor(t, "the orphaned engine to unlock", func() bool { return len(s.state.Locks()) == 0 })
+	release()
+
+	s.start("one")
+	s.awaitFailure("r1", tfdeploy.CodePlanStale, `worker "one" was killed`, "`resume r1`")
+	s.ok(s.client.Resume(ctx, "r1", durable.ResumeOptions{}))
+	approve()
+	equal(t, statuses(s.await("r1", durable.StateSucceeded)), "a=applied")
+}
+
 func TestAHostRegistersTheWorkflowsBesideItsOwn(t *testing.T) {
 	s := tofuSite(t)
 	runtime, err := dbos.NewContext(context.Background(), dbos.Config{

@@ -56,7 +56,8 @@ func (c *cli) resumeCommand() *cobra.Command {
 		Long: `Take a release away from the workers that no longer answer. An apply that one of
 them had started is not repeated: its target fails with state_unknown.
 
-A release that has failed starts again from its first stage, with the same bytes.`,
+A release that has failed starts again from its first stage, with the same bytes,
+unless a newer release has taken its place.`,
 		Example: `  tfdeploy resume dns-2.0.1
   tfdeploy resume dns-2.0.1 --lost-worker eu-1`,
 	}

@@ -46,6 +46,9 @@ func reportStatus(s *durable.Status, err error) (reporter, error) {
 	if !s.BakeUntil.IsZero() {
 		row("bakes", "until %s", timestamp(s.BakeUntil))
 	}
+	if s.Behind != "" {
+		row("waits", "for the older release %s", s.Behind)
+	}
 	for _, host := range slices.Sorted(maps.Keys(s.Workers)) {
 		row("running", "%s on worker %s", host, s.Workers[host])
 	}

@@ -1,0 +1,112 @@
+package durable
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/manent-deployer/tfdeploy"
+)
+
+// call does a job once.
+func (w *worker) call(ctx context.Context, id string, j job) try {
+	deployer, err := w.deployerFor(j)
+	if err != nil {
+		return try{Outcome: j.failure(err, tfdeploy.CodeSecretUnavailable)}
+	}
+	var result *tfdeploy.Result // It holds the call's errors.
+	switch {
+	case j.Op == opIdentify:
+		return try{Outcome: w.states(ctx, deployer, j)}
+	case j.Op == opInspect:
+		// States would not wait for the engine of a killed worker, which may yet fail to save.
+		if result, _ = deployer.DryRun(ctx, j.Request); planned(*result) {
+			return try{}
+		}
+	case j.Op == opSeal:
+		return w.seal(ctx, deployer, id, j)
+	case j.Plan != nil:
+		return try{Outcome: w.open(ctx, deployer, j)}
+	case j.Op == opCheck:
+		result, _ = deployer.DryRun(ctx, j.Request)
+	default:
+		result, _ = deployer.Deploy(ctx, j.Request)
+	}
+	return try{Outcome: outcome{Result: *result}}
+}
+
+func (w *worker) deployerFor(j job) (*tfdeploy.Deployer, error) {
+	if w.Key == nil && (j.Op == opSeal || j.Plan != nil && j.Op != opInspect) {
+		return nil, invalid("worker %q has no key for sealed plans; start every worker with the same one, and resume the release", w.name)
+	}
+	if w.Secrets == nil {
+		return w.Deployer, nil
+	}
+	resolver, err := w.Secrets(j.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	return w.Deployer.With(tfdeploy.WithSecrets(resolver))
+}
+
+func (w *worker) states(ctx context.Context, deployer *tfdeploy.Deployer, j job) outcome {
+	found, err := deployer.States(ctx, j.Request)
+	if err != nil {
+		return j.failure(err, tfdeploy.CodeInitFailed)
+	}
+	var o outcome
+	for _, s := range found {
+		known := state{Host: s.Host, ID: s.ID}
+		if s.Blocked != nil {
+			known.Block = w.blocking(s.Blocked)
+		}
+		o.States = append(o.States, known)
+	}
+	return o
+}
+
+func (w *worker) seal(ctx context.Context, deployer *tfdeploy.Deployer, id string, j job) try {
+	plan, err := deployer.Plan(ctx, j.Request)
+	if err != nil {
+		return try{Outcome: outcome{Result: *plan.Result()}}
+	}
+	defer plan.Close()
+	var sealed bytes.Buffer
+	digest, err := plan.Seal(&sealed, *w.Key)
+	if err != nil {
+		return try{Outcome: j.failure(err, tfdeploy.CodePlanFailed)}
+	}
+	return try{Outcome: outcome{Result: *plan.Result(), Plan: &sealedPlan{RunID: id, Digest: digest}}, Sealed: sealed.Bytes()}
+}
+
+// open checks an approved plan, and for opApply applies it.
+func (w *worker) open(ctx context.Context, deployer *tfdeploy.Deployer, j job) outcome {
+	sealed, err := w.db.sealedBy(j.Plan.RunID)
+	if err != nil {
+		return j.failure(err, tfdeploy.CodePlanMismatch)
+	}
+	plan, err := deployer.Open(ctx, j.Request, bytes.NewReader(sealed), *w.Key, j.Plan.Digest)
+	if err != nil {
+		return outcome{Result: *plan.Result()}
+	}
+	defer plan.Close()
+	result := plan.Result()
+	if j.Op == opApply {
+		result, _ = deployer.Apply(ctx, plan)
+	}
+	return outcome{Result: *result}
+}
+
+func (db database) sealedBy(runID string) ([]byte, error) {
+	steps, err := dbos.GetWorkflowSteps(db.ctx, runID, dbos.WithStepsLoadOutput(true))
+	if err != nil {
+		return nil, err
+	}
+	if len(steps) == 0 {
+		return nil, fmt.Errorf("the sealed plan was deleted with workflow %s; submit the release again", runID)
+	}
+	t, err := decode[try](steps[len(steps)-1].Output)
+	return t.Sealed, err
+}
