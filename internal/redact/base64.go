@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"encoding/base64"
 	"iter"
 	"strings"
 	"unicode"
@@ -115,12 +116,25 @@ func (r run) trace(skip int, at span) span {
 	return whole
 }
 
+// decodedText returns the text, if any, of which secret is the base64. Key files
+// are often stored so, for the module to decode.
+func decodedText(secret string) []string {
+	data, err := base64.StdEncoding.DecodeString(secret)
+	text := string(data)
+	if err != nil || shorter(text, shortLength) || strings.ContainsFunc(text, isNoise) {
+		return nil
+	}
+	return []string{text}
+}
+
+func isNoise(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) }
+
 // looksLikeText tells real base64 of text, which may hold further layers, from
 // the noise that ordinary words decode to.
 func looksLikeText(s string) bool {
 	noise := 0
 	for _, r := range s {
-		if r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) {
+		if isNoise(r) {
 			noise++
 		}
 	}

@@ -31,7 +31,12 @@ func isCredentialName(name string) bool {
 
 // credentialsIn returns the parts of a secret that are secrets by themselves.
 func credentialsIn(secret string) []string {
-	return credentialsUnder("secret", secret)
+	found := credentialsUnder("secret", secret)
+	if len(found) == 0 && json.Valid([]byte(secret)) {
+		// No name marks the credential, so any value may be it.
+		return slices.DeleteFunc(valuesIn(secret), func(value string) bool { return shorter(value, shortLength) })
+	}
+	return append(found, decodedText(secret)...)
 }
 
 // credentialsUnder looks into a text that was found under a name.

@@ -16,7 +16,7 @@ type escaping func(s string) (plain string, size int)
 
 // Each is undone apart from the others, because a secret may itself hold
 // something that looks like an escape of another kind.
-var escapings = []escaping{backslashes, templates, percents, queries}
+var escapings = []escaping{backslashes, apostrophes, templates, percents, queries}
 
 // layout drops what wrapping and indenting add: spaces, gutters and colours.
 var layout escaping = func(s string) (string, int) {
@@ -34,18 +34,19 @@ var layout escaping = func(s string) (string, int) {
 	return "", 0
 }
 
-// foreignEscapes are those of JSON and YAML that Go does not have.
-var foreignEscapes = map[byte]string{
-	'/': "/", '\'': "'", '"': `"`, ' ': " ", 'e': "\x1b", 'N': "\u0085", '_': "\u00a0", 'L': "\u2028", 'P': "\u2029",
-}
+// yamlEscapes are those that Go does not have.
+var yamlEscapes = map[byte]string{'e': "\x1b", 'N': "\u0085", '_': "\u00a0", 'L': "\u2028", 'P': "\u2029"}
 
-// backslashes reads the escapes of JSON, HCL, YAML and Go.
+// backslashes reads the escapes of JSON, HCL, YAML, Go and shells.
 func backslashes(s string) (string, int) {
 	if s[0] != '\\' || len(s) < 2 {
 		return "", 0
 	}
-	if plain, ok := foreignEscapes[s[1]]; ok {
+	if plain, ok := yamlEscapes[s[1]]; ok {
 		return plain, 2
+	}
+	if ' ' <= s[1] && s[1] <= '~' && !isWordCharacter(rune(s[1])) {
+		return s[1:2], 2
 	}
 	if r, multibyte, rest, err := strconv.UnquoteChar(s, 0); err == nil {
 		if multibyte {
@@ -66,6 +67,16 @@ func surrogatePair(s string) (string, int) {
 		return "", 0
 	}
 	return string(utf16.DecodeRune(rune(b[0])<<8|rune(b[1]), rune(b[2])<<8|rune(b[3]))), size
+}
+
+// apostrophes reads one that stands between two others: in a shell's trace, YAML or SQL.
+func apostrophes(s string) (string, int) {
+	for _, spelling := range []string{`'\''`, `'"'"'`, `''`} {
+		if strings.HasPrefix(s, spelling) {
+			return "'", len(spelling)
+		}
+	}
+	return "", 0
 }
 
 // templates reads HCL's escapes of template sequences.

@@ -38,13 +38,8 @@ func (r *Redactor) Add(secrets ...string) {
 	}
 }
 
-// AddStructure is Add for a JSON document that will be taken apart. If no name in
-// it marks a credential, each of its values is a secret, unless it is short.
-func (r *Redactor) AddStructure(document string) {
-	if r.Add(document); len(credentialsIn(document)) == 0 {
-		r.Add(slices.DeleteFunc(valuesIn(document), func(value string) bool { return shorter(value, shortLength) })...)
-	}
-}
+// AddStructure is Add for a JSON document.
+func (r *Redactor) AddStructure(document string) { r.Add(document) }
 
 // Text returns s with every secret replaced by "[redacted]". A secret of fewer
 // than six characters is replaced only where it is not part of a longer word.

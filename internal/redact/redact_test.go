@@ -43,6 +43,10 @@ func TestSecretsAreHiddenAndWithheld(t *testing.T) {
 		{"HCL", `a${b}%{c}"`, `= "a$${b}%%{c}\""`, `= "#"`},
 		{"Go", "ab\xff\x01cdef", `"ab\xff\x01cdef"`, `"#"`},
 		{"YAML", "ab\x1bcd\u00a0ef  gh", "\"ab\\ecd\\_ef\n  \\ gh\"", `"#"`},
+		{"shell", "a!b (c)$d", `K=a\!b\ \(c\)\$d or "a!b (c)\$d"`, `K=# or "#"`},
+		{"apostrophes", "it's-mine", `'it'\''s-mine' 'it'"'"'s-mine' 'it''s-mine'`, "'#' '#' '#'"},
+		{"JSON without a credential's name", "{\n \"db\": \"violet-mango\"\n}", `{"db":"violet-mango"}`, `#`},
+		{"decoded by the module", wrap(encode64(kubeconfig), 76), "violet-mango", "#"},
 		{"invalid UTF-8 repaired", "ab\xffcdef", `"ab\ufffdcdef"`, `"#"`},
 		{"normalised by the engine", "cafe\u0301-noir", "caf\u00e9-noir", "#"},
 		{"query", "a b+c/d?e", "?p=a+b%2Bc%2fd%3Fe&q", "?p=#&q"},
@@ -183,8 +187,8 @@ func BenchmarkText(b *testing.B) {
 
 func TestStructures(t *testing.T) {
 	var r Redactor
-	r.AddStructure(`{"alice-admin":"zebra-mango","pins":[90210417,7],"role":"prod"}`)
-	r.AddStructure(`{"host":"db.example","password":"quartz-violet"}`)
+	r.Add(`{"alice-admin":"zebra-mango","pins":[90210417,7],"role":"prod"}`)
+	r.Add(`{"host":"db.example","password":"quartz-violet"}`)
 	got := r.Text("alice-admin zebra-mango, 90210417 7 prod db.example quartz-violet")
 	if want := strings.ReplaceAll("alice-admin #, # 7 prod db.example #", "#", Mask); got != want {
 		t.Errorf("got %q, want %q", got, want)
