@@ -13,6 +13,12 @@ import (
 	"path"
 )
 
+// Entries of GNU tar that archive/tar has no name for.
+const (
+	typeVolumeLabel = 'V' // from --label
+	typeListedDir   = 'D' // a directory, from --listed-incremental
+)
+
 // Limits bound what an archive may unpack to.
 type Limits struct {
 	// Bytes is the total size of the files. Default: 1 GiB.
@@ -107,8 +113,10 @@ func (x *extractor) extract(header *tar.Header, content io.Reader) error {
 	// that archive_file computes.
 	mode := header.FileInfo().Mode().Perm() | 0o600
 	switch kind := header.Typeflag; {
-	case IsLitter(name):
+	case isLitter(name), kind == typeVolumeLabel:
 		return x.skip(header.Size, content)
+	case kind == typeListedDir:
+		return cmp.Or(x.skip(header.Size, content), x.directory(name, mode|0o700))
 	case kind == tar.TypeDir:
 		return x.directory(name, mode|0o700)
 	case kind == tar.TypeReg, kind == tar.TypeGNUSparse, kind == tar.TypeCont:
@@ -133,10 +141,10 @@ func special(kind string) error {
 // charge counts towards the limits, before anything is written.
 func (x *extractor) charge(entries int, size int64) error {
 	if x.used.Entries += entries; x.used.Entries > x.limits.Entries {
-		return faultf("the archive has more than the limit of %d entries", x.limits.Entries)
+		return faultf("the archive has more than the limit of %d entries; pack fewer, or raise artifact_limits.entries", x.limits.Entries)
 	}
 	if size > x.limits.Bytes-x.used.Bytes {
-		return faultf("the archive unpacks to more than the limit of %d bytes", x.limits.Bytes)
+		return faultf("the archive unpacks to more than the limit of %d bytes; pack less, or raise artifact_limits.unpacked", x.limits.Bytes)
 	}
 	x.used.Bytes += max(size, 0)
 	return nil

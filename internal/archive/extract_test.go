@@ -32,7 +32,12 @@ func TestExtractAccepts(t *testing.T) {
 			[]entry{file("._net", "x"), file("net/._a", "x"), file("net/.DS_Store", "x"), file("__MACOSX/net/a", "x"), file("net/a", "x")},
 			tree{"net": "755/", "net/a": "644 x"},
 		},
-		"git": {[]entry{global, file("a", "x").mode(0o664)}, tree{"a": "664 x"}},
+		"what init left": {
+			[]entry{symlink("net/.terraform/providers/p", "/cache/p"), file(".terraform/environment", "x"), file(".terraform.lock.hcl", "x")},
+			tree{".terraform.lock.hcl": "644 x"},
+		},
+		"GNU labels and listings": {[]entry{typed(typeVolumeLabel, "v1", ""), typed(typeListedDir, "d/", "").mode(0o750)}, tree{"d": "750/"}},
+		"git":                     {[]entry{global, file("a", "x").mode(0o664)}, tree{"a": "664 x"}},
 		"long and unusual names": {
 			[]entry{file(long, "x"), gnu, file("a b\n..c", "x")},
 			tree{long: "644 x", long + ".gnu": "644 x", "a b\n..c": "644 x"},

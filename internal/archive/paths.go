@@ -19,11 +19,12 @@ const (
 	mostSteps     = 255  // elements of a path, with those of the links on it
 )
 
-// IsLitter reports whether a slash-separated name is one that macOS adds to
-// directories and archives.
-func IsLitter(name string) bool {
-	base := path.Base(name)
-	return base == ".DS_Store" || strings.HasPrefix(base, "._") || slices.Contains(strings.Split(name, "/"), "__MACOSX")
+// isLitter reports whether a slash-separated name is one that macOS adds to
+// directories and archives, or is what an init left. No run reads that, and its
+// providers are large, or links into the cache of whoever packed it.
+func isLitter(name string) bool {
+	base, parts := path.Base(name), strings.Split(name, "/")
+	return base == ".DS_Store" || strings.HasPrefix(base, "._") || slices.Contains(parts, "__MACOSX") || slices.Contains(parts, ".terraform")
 }
 
 func cleanName(name string) (string, error) {
@@ -61,14 +62,9 @@ func checkTarget(target string) error {
 	return nil
 }
 
-// Resolve follows the links in name, a slash-separated path under dir, and
+// resolve follows the links in name, a slash-separated path under dir, and
 // returns where it leads. That need not exist. A path that leaves dir at any
 // step, even to come back, is an [*Error].
-func Resolve(dir, name string) (string, error) {
-	resolved, err := resolve(dir, name)
-	return resolved, blame(name, err)
-}
-
 func resolve(dir, name string) (string, error) {
 	resolved, lastLink := ".", name
 	pending := strings.Split(name, "/")

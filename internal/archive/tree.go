@@ -98,7 +98,7 @@ func (x *extractor) checkLinks(ctx context.Context) error {
 		if entry.Type() != fs.ModeSymlink {
 			return nil
 		}
-		_, err := Resolve(x.root.Name(), name)
-		return err
+		_, err := resolve(x.root.Name(), name)
+		return blame(name, err)
 	})
 }
