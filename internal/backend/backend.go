@@ -71,6 +71,10 @@ func IsText(key string) bool { return key != "headers" && IsCredential(key) }
 // does not change when one does. Without a Type it is only good for comparing
 // targets of the same module.
 func (c Config) Identity(env map[string]string, workspace string) string {
+	if workspace == "default" { // Its state is at the key itself, whatever the prefix.
+		c.Settings = maps.Clone(c.Settings)
+		delete(c.Settings, "workspace_key_prefix")
+	}
 	parts := []string{c.Type, workspace}
 	known, ok := places[c.Type]
 	if !ok {

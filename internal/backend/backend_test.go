@@ -34,6 +34,7 @@ var identities = []struct {
 	}},
 	{"s3", "f90371e789694d0e3008ed7b7e55fecc", []spelling{
 		{settings: values{"bucket": "states", "key": "a"}},
+		{settings: values{"bucket": "states", "key": "a", "workspace_key_prefix": "unused"}},
 		{values{"bucket": "states", "key": "a", "secret_key": "s", "assume_role.role_arn": "r", "use_lockfile": "true"}, values{"AWS_PROFILE": "p"}},
 	}},
 	{"s3", "aa39d1cbcee0a4d0377fad38691b8fe3", []spelling{
@@ -85,6 +86,15 @@ func TestEveryPartOfAnAddressCounts(t *testing.T) {
 				t.Errorf("%s ignores %s", test.backend, key)
 			}
 		}
+	}
+}
+
+func TestAPrefixCountsForANamedWorkspace(t *testing.T) {
+	under := func(prefix string) string {
+		return Config{"s3", values{"workspace_key_prefix": prefix}}.Identity(nil, "blue")
+	}
+	if under("a") == under("b") {
+		t.Error("s3 ignores workspace_key_prefix")
 	}
 }
 
