@@ -64,7 +64,7 @@ func (s *Source) Secret(ctx context.Context, reference string) (string, error) {
 	var value string
 	answer, err := s.read(ctx, path)
 	if err == nil {
-		value, err = fieldOf(answer, field)
+		value, err = fieldOf(answer, path, field)
 	}
 	if err != nil {
 		return "", fmt.Errorf("vault: %s: %w", path, err)
@@ -111,12 +111,12 @@ func (s *Source) session(ctx context.Context, stale *session) (active *session, 
 	return active, nil
 }
 
-func fieldOf(answer *api.Secret, field string) (string, error) {
+func fieldOf(answer *api.Secret, path, field string) (string, error) {
 	if answer == nil || len(answer.Data) == 0 {
 		return "", errors.New("no secret is there; in version 2 of the key-value engine, the path is MOUNT/data/NAME")
 	}
 	fields := answer.Data
-	if isVersioned(fields) {
+	if isVersioned(path, fields) {
 		if fields, _ = fields["data"].(map[string]any); fields == nil {
 			return "", errors.New("the secret's latest version is deleted")
 		}
@@ -135,10 +135,13 @@ func fieldOf(answer *api.Secret, field string) (string, error) {
 	}
 }
 
-// isVersioned goes by the answer's shape, since asking for the mount's version
-// takes another request and another permission.
-func isVersioned(answer map[string]any) bool {
-	_, hasData := answer["data"]
-	metadata, _ := answer["metadata"].(map[string]any)
-	return hasData && metadata["version"] != nil && metadata["created_time"] != nil
+// isVersioned goes by the path and the answer's shape, since asking for the
+// mount's version takes another request and another permission.
+func isVersioned(path string, answer map[string]any) bool {
+	for name, value := range answer {
+		if _, isObject := value.(map[string]any); name != "data" && name != "metadata" || !isObject && value != nil {
+			return false
+		}
+	}
+	return strings.Contains(path, "/data/")
 }

@@ -134,6 +134,8 @@ func TestFaultsOnTheWay(t *testing.T) {
 		switch r.URL.Path {
 		case "/v1/namespace":
 			must(t, json.NewEncoder(w).Encode(api.Secret{Data: map[string]any{"name": r.Header.Get("X-Vault-Namespace")}}))
+		case "/v1/bare/data/app": // as a gateway may cut it down
+			_, _ = io.WriteString(w, `{"data": {"data": {"key": "value"}}}`)
 		case "/v1/gateway":
 			http.Error(w, "upstream said hunter22", http.StatusBadGateway)
 		default:
@@ -147,6 +149,7 @@ func TestFaultsOnTheWay(t *testing.T) {
 	source := open(t, vault.Config{Address: server.URL, Namespace: "team", CACertFile: fileWith(t, string(authority))})
 
 	reads(t, source, "namespace#name", "team")
+	reads(t, source, "bare/data/app#key", "value")
 	fails(t, source, "gateway#key", "502 Bad Gateway", true)
 	fails(t, source, "page#key", "not JSON", false)
 	fails(t, open(t, vault.Config{Address: server.URL}), reference, "VAULT_CACERT", false)
