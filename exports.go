@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -98,7 +98,8 @@ func (e Export) read(result *Result) (Exported, error) {
 	}
 	switch _, agreed := result.Outputs[output]; {
 	case len(values) == 0:
-		return Exported{}, fmt.Errorf("there is no output %q; one that is null, sensitive or holds a secret cannot be exported", output)
+		return Exported{}, fmt.Errorf("there is no output %q among %q, which leaves out those that are null, sensitive or hold a secret",
+			output, outputNames(result.Targets))
 	case e.Format == ExportTargets:
 		targets, err := joinTargets(values)
 		if err != nil {
@@ -117,6 +118,15 @@ func (e Export) read(result *Result) (Exported, error) {
 		return Exported{}, fmt.Errorf("output %q does not match the pattern %s as a whole", output, e.Pattern)
 	}
 	return Exported{Format: ExportString, Value: values[0]}, nil
+}
+
+func outputNames(targets []TargetResult) []string {
+	var names []string
+	for _, target := range targets {
+		names = slices.AppendSeq(names, maps.Keys(target.Outputs))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // joinTargets joins JSON lists of targets. Several lists may name the same target, if they agree on it.
@@ -143,20 +153,49 @@ func joinTargets(lists []string) ([]ExportedTarget, error) {
 	return joined, nil
 }
 
+// readTarget takes a port or label of any scalar type, since the engine turns
+// the numbers of a map into strings, and leaves those of an object as they are.
 func readTarget(item json.RawMessage) (target ExportedTarget, err error) {
-	if json.Unmarshal(item, &target.Host) != nil {
-		decoder := json.NewDecoder(strings.NewReader(string(item)))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&target); err != nil {
-			return target, err
+	var members, labels map[string]json.RawMessage
+	if json.Unmarshal(item, &target.Host) != nil && json.Unmarshal(item, &members) != nil {
+		return target, errors.New("it is of another type")
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		var ok bool
+		switch value := members[name]; name {
+		case "host":
+			ok = json.Unmarshal(value, &target.Host) == nil
+		case "user":
+			ok = json.Unmarshal(value, &target.User) == nil
+		case "labels":
+			ok = json.Unmarshal(value, &labels) == nil
+		case "port":
+			port, err := strconv.ParseUint(cmp.Or(scalarText(value), "0"), 10, 16)
+			target.Port, ok = int(port), err == nil
+		default:
+			return target, fmt.Errorf("it has the member %q", name)
+		}
+		if !ok {
+			return target, fmt.Errorf("its %s cannot be %.40s", name, members[name])
 		}
 	}
-	if target.Port < 0 || target.Port > math.MaxUint16 {
-		return target, fmt.Errorf("the port is %d", target.Port)
+	for name, value := range labels {
+		if value[0] == '{' || value[0] == '[' {
+			return target, errors.New("each label must be a single value")
+		}
+		put(&target.Labels, name, scalarText(value))
 	}
 	var wrong mistakes
 	if wrong.checkName("the host", target.Host); len(wrong.List) > 0 {
 		return target, errors.New(wrong.List[0])
 	}
 	return target, nil
+}
+
+// scalarText is a string's contents, nothing for null, and any other value as it is written.
+func scalarText(value json.RawMessage) (text string) {
+	if json.Unmarshal(value, &text) != nil {
+		return string(value)
+	}
+	return text
 }

@@ -61,21 +61,16 @@ func Collect(req Request, parts ...*Result) *Result {
 	return result
 }
 
-func nameOutputs(targets []TargetResult) map[string]string {
-	var named map[string]string
-	for _, target := range targets {
+func nameOutputs(targets []TargetResult) (named map[string]string) {
+	for i, target := range targets {
 		for name, value := range target.Outputs {
 			if len(targets) > 1 {
 				put(&named, target.Host+"."+name, value)
 			}
-		}
-	}
-	if len(targets) == 0 {
-		return nil
-	}
-	for name, value := range targets[0].Outputs {
-		if !slices.ContainsFunc(targets, func(t TargetResult) bool { other, ok := t.Outputs[name]; return !ok || other != value }) {
-			put(&named, name, value)
+			differs := func(t TargetResult) bool { other, ok := t.Outputs[name]; return !ok || other != value }
+			if i == 0 && !slices.ContainsFunc(targets, differs) {
+				put(&named, name, value)
+			}
 		}
 	}
 	return named

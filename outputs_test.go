@@ -62,7 +62,7 @@ func TestStringExports(t *testing.T) {
 		{From: "deploy.same", Pattern: "b"}: "as a whole",
 		{From: "deploy.own"}:                "deploy.HOST.own",
 		{From: "deploy.only"}:               "not the same",
-		{From: "deploy.absent"}:             "no output",
+		{From: "deploy.absent"}:             `no output "absent" among ["only" "own" "same"]`,
 	} {
 		wantError(t, collected(export, a, b).Err(), tfdeploy.CodeInvalidExport, want)
 	}
@@ -74,9 +74,11 @@ func TestTargetExportsFeedTheNextDeploy(t *testing.T) {
 	vms := func(list string) map[string]string { return map[string]string{"vms": list} }
 	infra := collected(export, vms(`["vm1","vm2"]`), vms(`["vm2",{"host":"vm3","labels":{"az":"c"},"port":22,"user":null}]`))
 	equal(t, infra.Exports["e"].Targets, []tfdeploy.ExportedTarget{{Host: "vm1"}, {Host: "vm2"}, {Host: "vm3", Port: 22, Labels: map[string]string{"az": "c"}}})
+	equal(t, collected(export, vms(`[{"host":"a","port":"22","labels":{"n":1.5,"on":true}},{"host":"b","port":null,"labels":null}]`)).Exports["e"].Targets,
+		[]tfdeploy.ExportedTarget{{Host: "a", Port: 22, Labels: map[string]string{"n": "1.5", "on": "true"}}, {Host: "b"}})
 	for list, want := range map[string]string{
 		`vm1`: "not a list", `[1]`: "index 0", `["a",""]`: "index 1", `[null]`: "host is missing", `[{"host":"a","prot":22}]`: "prot",
-		`[{"host":"a","port":70000}]`: "port", `["a",{"host":"a","port":1}]`: "twice",
+		`[{"host":"a","port":70000}]`: "port", `["a",{"host":"a","port":1}]`: "twice", `[{"host":"a","labels":{"z":[]}}]`: "single value",
 	} {
 		wantError(t, collected(export, vms(list)).Err(), tfdeploy.CodeInvalidExport, want)
 	}
