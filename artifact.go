@@ -157,14 +157,14 @@ func (c *call) download(ctx context.Context, path string) (sha256 string, err er
 	options := fetch.Options{
 		Client:        c.httpClient,
 		MaxBytes:      cmp.Or(c.limits.DownloadBytes, defaultDownloadBytes),
-		Authorization: func(context.Context, string) (string, error) { return authorization, nil },
+		Authorization: authorization,
 	}
 	if fetch.IsRemote(source) {
 		options.Progress = func(done, total int64) { c.emit(Event{Kind: EventDownload, Bytes: done, TotalBytes: total}) }
 	}
 	sha256, err = fetch.To(ctx, source, path, options)
 	if errors.Is(err, fetch.ErrTooLarge) {
-		return "", c.invalidArtifact("%v", err)
+		return "", c.invalidArtifact("%v; pack less, or raise artifact_limits.download", err)
 	} else if err != nil {
 		return "", orStopped(ctx, unavailable(CodeArtifactUnavailable, err, "the artifact could not be fetched"))
 	}
@@ -214,9 +214,13 @@ func (c *call) inspectModule(context.Context) (err error) {
 		return nil
 	}
 	switch kind := a.module.Backend; kind {
-	case "", "local":
-		return c.invalidArtifact("its module has no remote backend, so its state would be deleted with the work directory; " +
-			`add a block such as backend "s3" {}, or keep states on this machine with local_state_dir (LocalBackend)`)
+	case "", "local", "inmem":
+		found := ""
+		if kind != "" { // It may be in an override file that was packed by mistake.
+			found = fmt.Sprintf(" (%s sets %q)", a.module.BackendFile, kind)
+		}
+		return c.invalidArtifact("its module has no remote backend%s, so its state would be deleted with the work directory; "+
+			`give it a block such as backend "s3" {}, or keep states on this machine with local_state_dir (LocalBackend)`, found)
 	case "cloud", "remote":
 		return c.invalidArtifact("its module uses the %s backend, which plans and applies elsewhere, out of the guard's sight; "+
 			"use one that only stores state", kind)

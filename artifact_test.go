@@ -55,10 +55,11 @@ func TestModulesWhoseStateWouldBeLostAreRefused(t *testing.T) {
 		good := s.files(`resource "terraform_data" "db" {}`)
 		cloud := "terraform {\n cloud {\n hostname = \"localhost\"\n }\n}"
 		refused := map[string]testkit.Files{
-			"no remote backend": good.With("backend.tf", "# "+strings.ReplaceAll(backendFile("http"), "\n", "\n# ")).With("child/main.tf", backendFile("http")),
-			"local_state_dir":   good.With("override.tf", backendFile("local")),
-			"remote backend":    good.WithBackend("remote"),
-			"cloud backend":     good.With("z_override.tf", cloud),
+			"no remote backend":        good.With("backend.tf", "# "+strings.ReplaceAll(backendFile("http"), "\n", "\n# ")).With("child/main.tf", backendFile("http")),
+			"local_state_dir":          good.With("override.tf", backendFile("local")),
+			`override.tf sets "inmem"`: good.With("override.tf", backendFile("inmem")),
+			"remote backend":           good.WithBackend("remote"),
+			"cloud backend":            good.With("z_override.tf", cloud),
 		}
 		if s.engine.Name == "tofu" {
 			refused["would be deleted"] = good.With("backend.tofu", "")

@@ -81,7 +81,9 @@ func filesUnder(t *testing.T, dir string) testkit.Files {
 
 func TestPackWritesALockFileThatDeploys(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
-		files := s.files(packedPet, "random")
+		files := s.files(packedPet, "random").
+			With("tests/a.tftest.hcl", "run \"setup\" {\n module { source = \"./tests/setup\" }\n}").
+			With("tests/setup/main.tf", `resource "tls_private_key" "only_for_tests" {}`)
 		want := files[module.LockFile]
 		delete(files, module.LockFile)
 		dir := testkit.Dir(t, files)

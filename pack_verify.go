@@ -25,6 +25,9 @@ func (p *packing) verify(ctx context.Context) error {
 	if err := errors.Join(p.box().create(p.call.providerMirror), tree.Copy(p.staged(), p.box().path(sourceDir))); err != nil {
 		return err
 	}
+	if err := module.RemoveDistractions(p.moduleDir()); err != nil {
+		return err
+	}
 	needed, err := p.install(ctx)
 	if err != nil {
 		return err

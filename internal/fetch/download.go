@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/go-cleanhttp"
@@ -56,19 +55,10 @@ func (t transfer) request(ctx context.Context, source string) (*retryablehttp.Re
 	}
 	// Some servers label a .tgz as gzip-encoded, and net/http would then unpack it.
 	request.Header.Set("Accept-Encoding", "identity")
-	if t.Authorization == nil {
-		return request, nil
-	}
-	header, err := t.Authorization(ctx, source)
-	if err != nil {
-		return nil, err
-	}
-	// A token from a file ends in a newline.
-	if header = strings.TrimSpace(header); !httpguts.ValidHeaderFieldValue(header) {
+	if !httpguts.ValidHeaderFieldValue(t.Authorization) {
 		return nil, errors.New("the credential holds a line break or another control character")
-	}
-	if header != "" {
-		request.Header.Set("Authorization", header)
+	} else if t.Authorization != "" {
+		request.Header.Set("Authorization", t.Authorization)
 	}
 	return request, nil
 }

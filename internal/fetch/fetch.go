@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 )
 
 // ErrTooLarge marks a source that exceeds Options.MaxBytes.
@@ -22,9 +21,8 @@ type Options struct {
 	Client *http.Client
 	// MaxBytes limits the source's size, local or remote. Zero means no limit.
 	MaxBytes int64
-	// Authorization returns that header's value, or "" for none. It is asked once,
-	// for the source itself, and never for the target of a redirect.
-	Authorization func(ctx context.Context, url string) (header string, err error)
+	// Authorization is that header's value. It never follows a redirect to another host.
+	Authorization string
 	// Progress is told the bytes so far, and their total or -1. A retry starts again at zero.
 	Progress func(done, total int64)
 }
@@ -35,7 +33,7 @@ type Error struct {
 	cause  error
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("fetch %s: %v", Display(e.source), e.cause) }
+func (e *Error) Error() string { return fmt.Sprintf("%s: %v", display(e.source), e.cause) }
 
 func (e *Error) Unwrap() error { return e.cause }
 
@@ -54,8 +52,8 @@ func isTransient(err error) bool {
 	return errors.As(err, &t) && t.Transient()
 }
 
-// To stores source in a private file at path and returns its SHA-256 in hex.
-// After an error, which is an *Error, path is as it was.
+// To stores source in a new, private file at path and returns its SHA-256 in hex.
+// After an error, which is an *Error, there is no such file.
 func To(ctx context.Context, source, path string, o Options) (sha256hex string, err error) {
 	return transfer{Options: o, patience: defaultPatience}.run(ctx, source, path)
 }
@@ -67,7 +65,7 @@ type transfer struct {
 }
 
 func (t transfer) run(ctx context.Context, source, path string) (sum string, err error) {
-	if t.file, err = os.CreateTemp(filepath.Dir(path), ".fetching-*"); err != nil {
+	if t.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
 		return "", &Error{source, err}
 	}
 	if IsRemote(source) {
@@ -75,11 +73,8 @@ func (t transfer) run(ctx context.Context, source, path string) (sum string, err
 	} else {
 		sum, err = t.copyLocal(ctx, source)
 	}
-	if err = errors.Join(err, t.file.Close()); err == nil {
-		err = os.Rename(t.file.Name(), path)
-	}
-	if err != nil {
-		return "", &Error{source, errors.Join(err, os.Remove(t.file.Name()))}
+	if err = errors.Join(err, t.file.Close()); err != nil {
+		return "", &Error{source, errors.Join(err, os.Remove(path))}
 	}
 	return sum, nil
 }
@@ -93,7 +88,7 @@ func (t transfer) copyLocal(ctx context.Context, source string) (string, error) 
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return "", err
+		return "", errors.Unwrap(err) // without the path, which the Error has
 	case info.IsDir():
 		return "", errors.New("it is a directory; pack it into a .tgz first")
 	case !info.Mode().IsRegular():

@@ -159,10 +159,8 @@ func TestContentEncodingIsLeftAloneAndProgressIsTold(t *testing.T) {
 	}
 }
 
-func authorized(header string, err error) transfer {
-	return transfer{patience: hurried, Options: Options{
-		Authorization: func(context.Context, string) (string, error) { return header, err },
-	}}
+func authorized(header string) transfer {
+	return transfer{patience: hurried, Options: Options{Authorization: header}}
 }
 
 func expecting(t *testing.T, authorization string, next http.HandlerFunc) http.HandlerFunc {
@@ -179,13 +177,12 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 	const bearer = "Bearer hunter22"
 	other, _ := serve(t, expecting(t, "", redirect("/again")), expecting(t, "", artifact))
 	first, _ := serve(t, expecting(t, bearer, status(500)), expecting(t, bearer, redirect("/moved")), expecting(t, bearer, redirect(other)))
-	succeeds(t, authorized(bearer+"\n", nil), first+"?sig=hunter22")
+	succeeds(t, authorized(bearer), first+"?sig=hunter22")
 
 	withUser, _ := serve(t, expecting(t, "Basic bWU6cHc=", redirect(other)))
-	succeeds(t, authorized("", nil), strings.Replace(withUser, "//", "//me:pw@", 1))
+	succeeds(t, authorized(""), strings.Replace(withUser, "//", "//me:pw@", 1))
 
-	fails(t, authorized("Bearer hunter22\nmore", nil), first, "line break", false)
-	fails(t, authorized("", transient{errors.New("sealed")}), first, "sealed", true)
+	fails(t, authorized("Bearer hunter22\nmore"), first, "line break", false)
 }
 
 func TestCredentialsFollowNoDowngradeOrSubdomain(t *testing.T) {

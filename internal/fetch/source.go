@@ -70,9 +70,9 @@ func localPath(source string) (string, error) {
 	return filepath.FromSlash(u.Path), nil
 }
 
-// Display returns source as a message may show it: a URL loses its user
+// display returns source as a message may show it: a URL loses its user
 // information, query and fragment.
-func Display(source string) string {
+func display(source string) string {
 	source = strings.TrimSpace(source)
 	if schemeOf(source) == "" {
 		return source

@@ -20,8 +20,8 @@ func TestCheck(t *testing.T) {
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("Check(%q) = %v, want %q", source, err, want)
 		}
-		if err != nil && strings.Contains(err.Error()+Display(source), "hunter22") {
-			t.Errorf("the password is in %q or %q", err, Display(source))
+		if err != nil && strings.Contains(err.Error()+display(source), "hunter22") {
+			t.Errorf("the password is in %q or %q", err, display(source))
 		}
 	}
 }

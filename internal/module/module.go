@@ -1,6 +1,7 @@
 package module
 
 import (
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,8 @@ import (
 type Module struct {
 	// Backend is the backend's type: "cloud" for a cloud block, "" for none.
 	Backend string
+	// BackendFile is the file whose block takes effect.
+	BackendFile string
 	// DynamicBackend says that the backend's block refers to variables or locals, as OpenTofu allows.
 	DynamicBackend bool
 	Variables      map[string]Variable
@@ -45,27 +48,28 @@ func Load(dir string, tofu bool) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(bodies) == 0 && holdsModule(dir) {
+		return nil, errors.New("its module has only .tofu files, which Terraform does not read; set binary to tofu")
+	}
 	module := &Module{Variables: variables(bodies), Calls: calls(bodies)}
-	module.Backend, module.DynamicBackend = backendType(bodies)
+	for _, settings := range merge(bodies, "terraform")[""] {
+		module.readBackend(settings.Body)
+	}
 	return module, nil
 }
 
-func backendType(bodies []hcl.Body) (backend string, dynamic bool) {
-	for _, body := range bodies {
-		for _, settings := range blocks(body, "terraform") {
-			for _, block := range blocks(settings.Body, "backend", "type") {
-				attributes, nested := block.Body.JustAttributes()
-				backend, dynamic = block.Labels[0], nested.HasErrors()
-				for _, attribute := range attributes {
-					dynamic = dynamic || len(attribute.Expr.Variables()) > 0
-				}
-			}
-			if len(blocks(settings.Body, "cloud")) > 0 {
-				backend = "cloud"
-			}
+// readBackend takes the backend of a terraform block in place of an earlier one.
+func (m *Module) readBackend(settings hcl.Body) {
+	for _, block := range blocks(settings, "backend", "type") {
+		attributes, nested := block.Body.JustAttributes()
+		m.Backend, m.BackendFile, m.DynamicBackend = block.Labels[0], block.DefRange.Filename, nested.HasErrors()
+		for _, attribute := range attributes {
+			m.DynamicBackend = m.DynamicBackend || len(attribute.Expr.Variables()) > 0
 		}
 	}
-	return backend, dynamic
+	for _, block := range blocks(settings, "cloud") {
+		m.Backend, m.BackendFile = "cloud", block.DefRange.Filename
+	}
 }
 
 func variables(bodies []hcl.Body) map[string]Variable {

@@ -37,6 +37,12 @@ func TestLoadBackend(t *testing.T) {
 	}
 }
 
+func TestLoadSaysThatTerraformReadsNoTofuFiles(t *testing.T) {
+	t.Parallel()
+	_, err := Load(testkit.Dir(t, files{"a.tofu": backend("s3")}), false)
+	wantError(t, err, "only .tofu files")
+}
+
 func TestLoadVariables(t *testing.T) {
 	t.Parallel()
 	dir := testkit.Dir(t, files{
