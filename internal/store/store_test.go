@@ -147,7 +147,7 @@ func TestAnUnusableDirectoryIsNamed(t *testing.T) {
 	dir := t.TempDir()
 	must(t, writing("")(dir))
 	file := filepath.Join(dir, "file")
-	if _, err := New(file, 0).Get(t.Context(), "key", writing("")); err == nil || !strings.Contains(err.Error(), "cache "+file) {
+	if _, err := New(file, 0).Get(t.Context(), "key", writing("")); err == nil || !strings.Contains(err.Error(), "the cache in "+file) {
 		t.Errorf("got %v", err)
 	}
 }
