@@ -58,8 +58,10 @@ func (r *run) copyCachedModules(into string) (found bool, err error) {
 }
 
 func (r *run) fetchModules(ctx context.Context) error {
-	_, err := r.execute(ctx, engine.Command{Args: []string{"get", "-no-color"}})
-	return err
+	if _, err := r.execute(ctx, engine.Command{Args: []string{"get", "-no-color"}}); err != nil {
+		return err
+	}
+	return module.Detach(r.moduleDir(), r.box().path(modulesDir))
 }
 
 func (c *call) survey(scout *run) error {

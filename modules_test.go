@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -150,5 +151,29 @@ func TestOnlyFixedModulesAreFetchedOnceForAnArtifact(t *testing.T) {
 			return err
 		}))
 		equal(t, []int{fetches(s.request()), fetches(s.request())}, []int{1, 0})
+	})
+}
+
+func TestAModuleWithAnAbsolutePathIsAppliedAsPlanned(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		runs := func(script string) string {
+			return `resource "terraform_data" "job" {
+				provisioner "local-exec" { command = "${path.module}/` + script + ` >> ` + s.path("ran") + `" }
+			}` + "\n"
+		}
+		script := func(word string) string { return "#!/bin/sh\necho " + word }
+		dir := testkit.Dir(t, testkit.Files{
+			"top/main.tf":       runs("linked.sh") + `module "inner" { source = "./inner" }` + "\n" + `module "beside" { source = "./beside" }`,
+			"top/inner/main.tf": runs("../own.sh"), "top/own.sh": script("inner"),
+			"beside/main.tf": runs("own.sh"), "beside/own.sh": script("beside"),
+			"shared.sh": script("top"),
+		})
+		must(t, os.Symlink("../shared.sh", filepath.Join(dir, "top", "linked.sh")))
+		must(t, os.Symlink("../beside", filepath.Join(dir, "top", "beside")))
+		s.module(fmt.Sprintf(`module "top" { source = "%s/top" }`, dir))
+		approved := s.sealPlan()
+		must(t, tree.Remove(dir))
+		s.applyApproved(approved).ok()
+		equal(t, slices.Sorted(strings.FieldsSeq(s.read("ran"))), []string{"beside", "inner", "top"})
 	})
 }

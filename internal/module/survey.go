@@ -2,12 +2,10 @@ package module
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -63,13 +61,9 @@ func sortedSet(list []string) []string {
 }
 
 func installedDirs(dir, modulesDir string) ([]string, error) {
-	content, err := os.ReadFile(filepath.Join(modulesDir, "modules.json"))
+	manifest, err := readManifest(modulesDir)
 	if err != nil {
 		return nil, err
-	}
-	var manifest struct{ Modules []struct{ Dir string } }
-	if err := json.Unmarshal(content, &manifest); err != nil {
-		return nil, fmt.Errorf("reading modules.json: %w", err)
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
