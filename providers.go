@@ -123,10 +123,12 @@ func (r *run) installProvider(ctx context.Context, lock module.Lock, scratch str
 	); err != nil {
 		return "", err
 	}
-	outcome, err := r.execute(ctx, engine.Command{
-		Args: []string{"init", "-json", "-input=false", "-backend=false", "-lockfile=readonly"},
-		Dir:  scratch, Env: []string{"TF_DATA_DIR=" + dataDir, "TF_ENCRYPTION="},
-	})
+	args := []string{"init", "-json", "-input=false", "-backend=false"}
+	// OpenTofu insists on rewriting an entry of Terraform's registry. It checks the hashes all the same.
+	if !r.call.isForeign(lock) {
+		args = append(args, "-lockfile=readonly")
+	}
+	outcome, err := r.execute(ctx, engine.Command{Args: args, Dir: scratch, Env: []string{"TF_DATA_DIR=" + dataDir, "TF_ENCRYPTION="}})
 	if outcome != nil && outcome.ChecksumMismatch() {
 		return "", provider.ErrChecksum
 	}

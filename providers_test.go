@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy"
@@ -45,6 +46,20 @@ func TestLockFilesThatDoNotFitSayHowToMendThem(t *testing.T) {
 		spare := module.LockFileOf([]module.Lock{{Address: s.registry() + "/hashicorp/absent", Version: "1.0.0"}})
 		s.archive(good.With(module.LockFile, good[module.LockFile]+string(spare)))
 		s.deploy().ok()
+	})
+}
+
+func TestAProviderFromTheOtherEnginesRegistry(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		other := module.DefaultRegistry(s.engine.Name != "tofu")
+		files := s.files(onePet, "random")
+		files["versions.tf"] = strings.ReplaceAll(files["versions.tf"], "hashicorp/", other+"/hashicorp/")
+		lock := strings.ReplaceAll(files[module.LockFile], s.registry(), other)
+
+		s.archive(files.With(module.LockFile, regexp.MustCompile(`h1:[^"]+`).ReplaceAllString(lock, "h1:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=")))
+		s.deploy().fails(tfdeploy.CodeLockFile, other+"/hashicorp/random", "checksum")
+		s.archive(files.With(module.LockFile, lock))
+		s.deploy().ok().has(tfdeploy.StatusApplied)
 	})
 }
 
