@@ -85,6 +85,9 @@ func (r *run) open(ctx context.Context) (err error) {
 	if advice := config.LockAdvice(r.env); advice != "" {
 		r.warn(WarningNoLocking, fmt.Sprintf("the %s backend takes no lock, so two runs at once can damage the state; %s", config.Type, advice))
 	}
+	if config.NeverUnlocks(r.env) && r.call.purpose != toWatch {
+		return newError(CodeInvalidRequest, "the http backend has a lock_address but no unlock_address, so the state would stay locked; set backend.unlock_address")
+	}
 	r.stateID = config.Identity(r.env, r.params.Workspace)
 	return r.call.backends.claim(r.stateID, r.host)
 }

@@ -208,10 +208,12 @@ func (r *run) passVariables() error {
 	for _, y := range yielded {
 		r.warn(WarningOverriddenVariable, fmt.Sprintf("variable %q is also set in the artifact's %s; the parameter wins", y.Variable, y.File))
 	}
-	if _, large := r.variables(); len(large) > 0 {
-		return module.WriteVariables(r.moduleDir(), large, declared)
+	_, large := r.variables()
+	err = module.WriteVariables(r.moduleDir(), large, declared)
+	if _, ofDisk := errors.AsType[*os.PathError](err); err != nil && !ofDisk {
+		return newError(CodePlanFailed, "%v; nothing was applied", err) // as the engine would say of a small value
 	}
-	return nil
+	return err
 }
 
 // copyCached checks an entry after it has been read, so that no change in between goes unseen.

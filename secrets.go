@@ -108,7 +108,7 @@ func (c *call) hideStructures() {
 		for name, value := range r.secretVars {
 			variable, declared := c.artifact.module.Variables[name]
 			if document, ok := variable.Structure(value); ok && declared {
-				c.redactor.AddStructure(document)
+				c.redactor.Add(document)
 			}
 		}
 	}

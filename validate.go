@@ -170,6 +170,8 @@ func (m *mistakes) checkNames(p Params) {
 				m.Add("%s must name a secret", key)
 			case !utf8.ValidString(value) || !isVariable && strings.Contains(value, "\x00"):
 				m.Add("%s is not text", key)
+			case !isVariable && len(name+"="+value) > maxEnvEntry:
+				m.Add("%s is too long for an environment variable, which must be under 128 KiB", key)
 			}
 		}
 	}

@@ -47,6 +47,7 @@ func TestValidateParams(t *testing.T) {
 		"both kinds of env":     {flat{"env.X": "s", "plain_env.X": "1"}, "plain_env.X and env.X"},
 		"reserved":              {flat{"plain_env.TF_CLI_ARGS_plan": "-destroy"}, `"plain_env.TF_CLI_ARGS_plan" is reserved`},
 		"smuggled name":         {flat{"plain_env.A=B": "1"}, "does not name an environment variable"},
+		"too long for Linux":    {flat{"plain_env.X": strings.Repeat("x", 128<<10)}, "plain_env.X is too long"},
 		"no variable's name":    {flat{"var.": "1"}, "does not name a variable"},
 		"no secret's name":      {flat{"env.X": ""}, "env.X must name a secret"},
 		"whole and part":        {flat{"backend.endpoints": "{}", "backend.endpoints.s3": "x"}, "conflict"},

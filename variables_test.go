@@ -165,6 +165,9 @@ func TestBackendSettingsStayText(t *testing.T) {
 		s.dryRun().ok().warns(tfdeploy.WarningNoLocking, "lock_address")
 		equal(t, admitted.Load(), true)
 
+		s.params["backend.lock_address"] = server.URL
+		s.dryRun().fails(tfdeploy.CodeInvalidRequest, "backend.unlock_address")
+
 		s.params["backend.bucket"] = "x"
 		s.dryRun().fails(tfdeploy.CodeInitFailed, "bucket")
 	})

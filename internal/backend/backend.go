@@ -132,6 +132,11 @@ func (c Config) LockAdvice(env map[string]string) string {
 	return ""
 }
 
+// NeverUnlocks reports whether the engine would take the state's lock, and keep it.
+func (c Config) NeverUnlocks(env map[string]string) bool {
+	return c.Type == "http" && c.LockAdvice(env) == "" && c.Settings["unlock_address"] == "" && env["TF_HTTP_UNLOCK_ADDRESS"] == ""
+}
+
 // Initialized reads the backend that init recorded in its data directory. This
 // is the module's block and the parameters as the engine itself merged them.
 func Initialized(path string) (Config, []byte, error) {

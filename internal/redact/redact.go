@@ -38,9 +38,6 @@ func (r *Redactor) Add(secrets ...string) {
 	}
 }
 
-// AddStructure is Add for a JSON document.
-func (r *Redactor) AddStructure(document string) { r.Add(document) }
-
 // Text returns s with every secret replaced by "[redacted]". A secret of fewer
 // than six characters is replaced only where it is not part of a longer word.
 func (r *Redactor) Text(s string) string {
