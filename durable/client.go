@@ -93,16 +93,12 @@ func (db database) start(rec record) (*Status, error) {
 	if err != nil && !errors.Is(err, dbos.ErrWorkflowIDInUse) {
 		return nil, err
 	}
-	return db.statusIfSame(rec.Release.ID, rec.Fingerprint)
-}
-
-func (db database) statusIfSame(release, fingerprint string) (*Status, error) {
-	at, err := db.latest(release)
+	at, err := db.latest(rec.Release.ID)
 	if err != nil {
 		return nil, err
 	}
-	if at.Fingerprint != fingerprint {
-		return nil, invalid("release %q was submitted before with a different request; nothing was changed; use a new ID", release)
+	if at.Fingerprint != rec.Fingerprint {
+		return nil, invalid("another release has the ID %q; nothing was changed; use a new ID", rec.Release.ID)
 	}
 	return db.status(at)
 }

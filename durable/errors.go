@@ -21,6 +21,9 @@ const (
 	CodeDatabaseUnavailable tfdeploy.Code = "database_unavailable"
 )
 
+// WarningIDTaken says that [Client.Submit] left a request unused, because an earlier release has its ID.
+const WarningIDTaken tfdeploy.WarningCode = "id_taken"
+
 func invalid(format string, args ...any) error {
 	return &tfdeploy.Error{Code: tfdeploy.CodeInvalidRequest, Phase: tfdeploy.PhaseValidate, Message: fmt.Sprintf(format, args...)}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"regexp"
@@ -47,7 +48,7 @@ type Release struct {
 
 // Submit resolves a release's imports, validates it and pins its artifact's
 // hash with deployer, and queues it. Submitting an ID again returns the same
-// release, unless it now asks for something else, which is an error.
+// release, with [WarningIDTaken] if it now asks for something else.
 func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, release Release) (_ *Status, err error) {
 	defer classify(ctx, &err)
 	if !validName.MatchString(release.ID) {
@@ -61,7 +62,7 @@ func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, releas
 	if earlier, err := db.attempt(attemptID(release.ID, 1)); err != nil {
 		return nil, err
 	} else if earlier != nil {
-		return db.statusIfSame(release.ID, fingerprint)
+		return db.submittedBefore(release.ID, fingerprint)
 	}
 	if release.Request, err = db.resolveImports(release); err != nil {
 		return nil, err
@@ -74,6 +75,19 @@ func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, releas
 		return nil, err
 	}
 	return db.start(record{Release: release, Fingerprint: fingerprint, Attempt: 1})
+}
+
+func (db database) submittedBefore(id, fingerprint string) (*Status, error) {
+	at, err := db.latest(id)
+	if err != nil {
+		return nil, err
+	}
+	status, err := db.status(at)
+	if err == nil && at.Fingerprint != fingerprint {
+		status.Warnings = append(status.Warnings, tfdeploy.Warning{Code: WarningIDTaken, Message: fmt.Sprintf(
+			"release %q was submitted before with a different request, and stays as it was; to release this one, use a new ID", id)})
+	}
+	return status, err
 }
 
 func fingerprintOf(release Release) (string, error) {

@@ -33,9 +33,11 @@ func TestSubmitPinsTheHashAndIsIdempotent(t *testing.T) {
 	r.By = "someone else"
 	again := s.submit(r)
 	equal(t, again.By+" "+again.Artifact.SHA256, fmt.Sprintf("ci %x", sha256.Sum256(bytes)))
+	equal(t, len(again.Warnings), 0)
 
-	_, err = s.trySubmit(s.release("r1", "b"))
-	wantError(t, err, tfdeploy.CodeInvalidRequest, "different request")
+	other := s.submit(s.release("r1", "b"))
+	equal(t, other.Targets[0].Host, "a")
+	equal(t, other.Warnings[0].Code, durable.WarningIDTaken)
 	history, err := s.client.History(t.Context(), durable.HistoryOptions{})
 	s.must(err)
 	equal(t, len(history), 1)
