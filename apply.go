@@ -77,11 +77,15 @@ func (r *run) applyWithJournal(ctx context.Context) (*engine.Outcome, error) {
 	if entry.Record.Blocks() {
 		return nil, r.blocked(entry.Record)
 	}
+	record, err := r.journalRecord(ctx)
+	if err != nil {
+		return nil, err
+	}
 	box := string(r.box())
 	if err := workdir.MarkApplying(box, entry.Dir); err != nil {
 		return nil, err
 	}
-	if err := entry.Begin(r.journalRecord()); err != nil {
+	if err := entry.Begin(record); err != nil {
 		return nil, fmt.Errorf("nothing was applied, because the recovery directory cannot be written: %w", err)
 	}
 
@@ -103,6 +107,7 @@ func (r *run) applyWithJournal(ctx context.Context) (*engine.Outcome, error) {
 	if entry.Record.Unsaved {
 		r.noteBackend(ctx, entry)
 	}
+	outcome.DropPushAdvice()
 	blocked := r.blocked(entry.Record)
 	blocked.Message += "\nthe engine said:"
 	if len(outcome.Errors) == 0 {
@@ -111,20 +116,26 @@ func (r *run) applyWithJournal(ctx context.Context) (*engine.Outcome, error) {
 	return nil, r.quote(blocked, outcome, r.lockAdvice(outcome))
 }
 
-func (r *run) journalRecord() recovery.Record {
+func (r *run) journalRecord(ctx context.Context) (recovery.Record, error) {
+	start, err := state.InPlan(r.planFile())
+	if err != nil { // The plan is encrypted.
+		if start, _, err = r.pullState(ctx); err != nil {
+			return recovery.Record{}, err
+		}
+	}
 	req := r.call.req
 	record := recovery.Record{
 		Subject: fmt.Sprintf("%s %s, application %s, environment %s, target %s, workspace %s",
 			req.Artifact.Name, req.Artifact.Version, req.Application, req.Environment, r.host, r.params.Workspace),
-		ModuleDir: r.moduleDir(), Base: r.base, Planned: map[string]string{},
-	}
-	if start, err := state.InPlan(r.planFile()); err == nil {
-		record.BaseObjects = start.Objects
+		ModuleDir: r.moduleDir(), Base: r.base, BaseObjects: start.Objects, Planned: map[string]string{},
 	}
 	for i, change := range r.changes {
 		record.Planned[recovery.Key(change.Address)] = r.result.Resources[i].Address
+		if change.Action == changes.Replace {
+			record.Replacements++
+		}
 	}
-	return record
+	return record, nil
 }
 
 // noteBackend records what the backend holds now, by which a recovery can tell that nobody has written since.

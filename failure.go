@@ -21,7 +21,9 @@ const (
 // failure explains why an engine command failed.
 func (r *run) failure(ctx context.Context, outcome *engine.Outcome) *Error {
 	consequence := "; nothing was applied"
-	if r.phase == PhaseApply && len(outcome.Started()) > 0 {
+	// Moves and imports start on no object, and outputs may leave no other trace than a failure to unlock.
+	began := len(outcome.Planned) > 0 || len(outcome.Hooks) > 0 || outcome.MayHoldLock()
+	if r.phase == PhaseApply && began || r.phase == PhaseOutputs {
 		consequence = "; the state records what was done"
 	} else if r.phase == PhaseRecover {
 		consequence = "; the saved state is still kept, so run `recover` again when the cause is mended"
@@ -63,20 +65,32 @@ func (r *run) interrupted(ctx context.Context, consequence string) *Error {
 }
 
 func (r *run) locked(held *engine.Lock) *Error {
-	e := newError(CodeStateLocked, "the state is locked")
+	lock := r.holder(held)
+	if lock == nil {
+		return newError(CodeStateLocked, "the state is locked by another run; nothing was applied\n"+
+			"try again when that has ended, or raise lock_timeout")
+	}
+	e := newError(CodeStateLocked, "%s; nothing was applied\n"+
+		"try again when that run has ended; if it is dead, release its lock with `unlock` and that ID", lock.describe())
+	e.Lock = lock
+	return e
+}
+
+// holder is nil unless the backend really names one.
+func (r *run) holder(held *engine.Lock) *Lock {
 	// PostgreSQL's lock dies with its holder's connection, and what it reports describes the caller.
-	if r.connection != nil && r.connection.config.Type == "pg" || held.ID == "" {
-		e.Message += " by another run; nothing was applied\ntry again when that has ended, or raise lock_timeout"
-		return e
+	if held == nil || held.ID == "" || r.connection != nil && r.connection.config.Type == "pg" {
+		return nil
 	}
 	clean := r.call.clean
-	e.Lock = &Lock{ID: clean(held.ID), Who: clean(held.Who), Operation: clean(held.Operation), Created: clean(held.Created)}
-	if held.Who != "" {
-		e.Message += fmt.Sprintf(" by %s (%s, since %s)", held.Who, held.Operation, held.Created)
+	return &Lock{ID: clean(held.ID), Who: clean(held.Who), Operation: clean(held.Operation), Created: clean(held.Created)}
+}
+
+func (l *Lock) describe() string {
+	if l.Who == "" {
+		return "the state is locked with the lock ID " + l.ID
 	}
-	e.Message += fmt.Sprintf(" with the lock ID %s; nothing was applied\n"+
-		"try again when that run has ended; if it is dead, release its lock with `unlock` and that ID", held.ID)
-	return e
+	return fmt.Sprintf("the state is locked by %s (%s, since %s) with the lock ID %s", l.Who, l.Operation, l.Created, l.ID)
 }
 
 // machineAdvice names a directory that may be why a provider or a script did not start.

@@ -204,7 +204,7 @@ func TestAHostKilledWhileStoppingSendsNoSecondInterrupt(t *testing.T) {
 		s.killHost(host)
 		// This takes long enough for a second interrupt to have ended the engine.
 		s.params["lock_timeout"] = "0s"
-		s.deploy().fails(tfdeploy.CodeStateLocked, "still running on this machine").mayRetry(true)
+		s.deploy().fails(tfdeploy.CodeStateLocked, "still running on this machine", s.state.Locks()["a"].ID).mayRetry(true)
 
 		must(t, pipe.Close())
 		s.nothingRuns()

@@ -2,11 +2,10 @@ package tfdeploy
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/recovery"
@@ -48,7 +47,10 @@ func (d *Deployer) Recover(ctx context.Context, req Request, host string, option
 }
 
 func (r *run) recover(ctx context.Context, options RecoverOptions) (*Recovery, error) {
-	if err := r.open(ctx); err != nil {
+	push := r.push
+	if r.localStateIsCut() { // Not even init can read it.
+		r.stateID, push = r.backend.Identity(r.env, r.params.Workspace), r.replaceLocalState
+	} else if err := r.open(ctx); err != nil {
 		return nil, err
 	}
 	entry, err := r.holdJournal(ctx)
@@ -71,7 +73,7 @@ func (r *run) recover(ctx context.Context, options RecoverOptions) (*Recovery, e
 		return nil, r.blocked(record)
 	}
 
-	shelf, err := r.push(ctx, entry)
+	shelf, err := push(ctx, entry)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +100,7 @@ func (r *run) push(ctx context.Context, entry *recovery.Entry) (shelf string, er
 		return "", err
 	}
 	if !entry.Record.Unmoved(current, unsaved) {
-		return "", newError(CodeStateUnsaved, "the backend's state has changed since the failed apply, and pushing would erase that change; nothing was written\n"+
+		return "", newError(CodeStateUnsaved, "the backend's state has changed since the failed apply began, and pushing would erase that change; nothing was written\n"+
 			"compare it with %s, import what it lacks, and then run `recover` with discard", entry.StatePath())
 	}
 	if shelf, err = entry.Shelf(replaced); err != nil {
@@ -110,6 +112,43 @@ func (r *run) push(ctx context.Context, entry *recovery.Entry) (shelf string, er
 		err = r.failure(ctx, outcome)
 	}
 	if err != nil {
+		return "", errors.Join(err, tree.Remove(shelf))
+	}
+	return shelf, nil
+}
+
+// localState is the state's file, for a local backend.
+func (r *run) localState() string {
+	if r.params.Workspace == defaultWorkspace {
+		return r.backend.Settings["path"]
+	}
+	return filepath.Join(r.backend.Settings["workspace_dir"], r.params.Workspace, "terraform.tfstate")
+}
+
+// localStateIsCut finds what a full disk leaves, since the engines write that file in place.
+func (r *run) localStateIsCut() bool {
+	if r.backend.Type != "local" {
+		return false
+	}
+	data, err := os.ReadFile(r.localState())
+	return err == nil && !json.Valid(data)
+}
+
+// replaceLocalState is push for a file that was cut short.
+func (r *run) replaceLocalState(ctx context.Context, entry *recovery.Entry) (shelf string, err error) {
+	r.enter(ctx, PhaseRecover)
+	unsaved, err := os.ReadFile(entry.StatePath())
+	if err != nil {
+		return "", err
+	}
+	cut, err := os.ReadFile(r.localState())
+	if err != nil {
+		return "", err
+	}
+	if shelf, err = entry.Shelf(cut); err != nil {
+		return "", err
+	}
+	if err := tree.WriteFile(r.localState(), unsaved); err != nil {
 		return "", errors.Join(err, tree.Remove(shelf))
 	}
 	return shelf, nil
@@ -150,57 +189,4 @@ func (r *run) decrypt(ctx context.Context, path string) (*state.State, []byte, e
 		return nil, nil, err
 	}
 	return r.pullState(ctx)
-}
-
-// journalDir is this state's entry in the recovery directory.
-func (r *run) journalDir() string { return filepath.Join(r.call.recoveryDir, r.stateID) }
-
-// journalWait has a floor, since others hold an entry for a moment just to look at it.
-func (r *run) journalWait() time.Duration { return max(r.params.lockTimeout(), time.Second) }
-
-func (r *run) holdJournal(ctx context.Context) (*recovery.Entry, error) {
-	entry, err := recovery.Open(ctx, r.journalDir(), r.journalWait())
-	return entry, r.journalError(err)
-}
-
-// checkJournal refuses a state that an earlier apply has left blocked.
-func (r *run) checkJournal(ctx context.Context) error {
-	wait := r.journalWait()
-	if r.call.purpose == toWatch {
-		wait = 0
-	}
-	record, err := recovery.Peek(ctx, r.journalDir(), wait)
-	if record.Blocks() {
-		return r.blocked(record)
-	} else if errors.Is(err, recovery.ErrBusy) && r.call.purpose == toWatch {
-		return nil
-	}
-	return r.journalError(err)
-}
-
-func (r *run) journalError(err error) error {
-	if errors.Is(err, recovery.ErrBusy) {
-		return newError(CodeStateLocked, "%v; nothing was applied\ntry again when it has ended, or raise lock_timeout", err)
-	} else if err != nil {
-		return fmt.Errorf("the recovery directory cannot be used: %w", err)
-	}
-	return nil
-}
-
-// blocked explains a record that blocks the state.
-func (r *run) blocked(record *recovery.Record) *Error {
-	began := record.Began.Format(time.RFC3339)
-	if record.Unsaved {
-		return newError(CodeStateUnsaved, "the backend did not take the state of the apply that began at %s, so it is kept in %s\n"+
-			"deploys of this state are refused, since they would build the same objects again; "+
-			"when the backend works, run `recover` for this target on this machine",
-			began, filepath.Join(r.journalDir(), recovery.StateFile))
-	}
-	suspects := "it reported no object as started"
-	if len(record.Suspects) > 0 {
-		suspects = "these objects may exist or have changed without the state knowing:" + indent(record.Suspects)
-	}
-	return newError(CodeStateUnknown, "%s (the apply began at %s); %s\n"+
-		"deploys of this state are refused; look at the real objects, import or delete what the state lacks, "+
-		"and then run `recover` with discard for this target on this machine", record.Unknown, began, suspects)
 }

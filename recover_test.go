@@ -5,6 +5,7 @@ package tfdeploy_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -51,7 +52,9 @@ func (s *site) recoveryIsPrivate() {
 func TestRecoverAFirstDeploy(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.module(servers)
-		s.deployUnsaved().has(tfdeploy.StatusFailed)
+		if failed := s.deployUnsaved().has(tfdeploy.StatusFailed); strings.Contains(failed.err.Error(), "state push") {
+			t.Fatalf("the error advises a push that checks nothing: %v", failed.err)
+		}
 		equal(t, s.leftovers(), nil)
 		equal(t, len(s.state.Locks()), 0)
 		s.recoveryIsPrivate()
@@ -126,6 +129,53 @@ func TestRecoverRefusesToEraseAnothersApply(t *testing.T) {
 				equal(t, s.keptResources(s.discardSaved(), "entry/errored.tfstate"), twoServers)
 				equal(t, s.state.State("a"), theirs)
 				s.dryRun().ok()
+			})
+		})
+	}
+}
+
+func TestRecoverRefusesToEraseAnApplyThatRanBesideTheFailedOne(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.module(`output "first" { value = 1 }`)
+		s.deploy().ok()
+		s.stubbornModule()
+		wait := s.deployInBackground(t.Context())
+		pipe := s.awaitProvider()
+		s.state.SetLock("a", "", "") // as when its session is lost
+		s.module(servers)
+		s.outcome(s.deployer(s.elsewhere()).Deploy(t.Context(), s.request())).ok()
+
+		s.state.RefuseWrites(true)
+		must(t, pipe.Close())
+		wait().fails(tfdeploy.CodeStateUnsaved)
+		s.state.RefuseWrites(false)
+		_, err := s.recoverState(tfdeploy.RecoverOptions{})
+		wantError(t, err, tfdeploy.CodeStateUnsaved, "has changed since")
+		equal(t, s.state.Resources("a"), twoServers)
+	})
+}
+
+func TestRecoverALocalStateThatAFullDiskCutShort(t *testing.T) {
+	t.Parallel()
+	for workspace, file := range map[string]string{"default": "terraform.tfstate", "blue": "workspaces/blue/terraform.tfstate"} {
+		t.Run(workspace, func(t *testing.T) {
+			eachSite(t, func(t *testing.T, s *site) {
+				s.params = map[string]string{"workspace": workspace}
+				s.options = append(s.options, tfdeploy.WithBackend(tfdeploy.LocalBackend(s.path("states"))))
+				s.module(servers)
+				s.deploy().ok()
+				states, err := s.deployer().States(t.Context(), s.request())
+				must(t, err)
+
+				// Filling a disk takes privileges, so this makes by hand what that leaves.
+				file, entry := "states/%/shop/prod/net/a/"+file, s.path("recovery/"+states[0].ID)
+				whole := []byte(s.read(file))
+				must(t, errors.Join(os.Mkdir(entry, 0o700), os.WriteFile(entry+"/errored.tfstate", whole, 0o600), os.Truncate(s.path(file), 100)))
+
+				cut, err := os.ReadFile(s.pushSaved() + "/replaced.tfstate")
+				must(t, err)
+				equal(t, cut, whole[:100])
+				s.deploy().ok().has(tfdeploy.StatusUnchanged)
 			})
 		})
 	}

@@ -36,7 +36,7 @@ func (r *run) unlock(ctx context.Context, id string) error {
 	}
 	r.enter(ctx, PhaseUnlock)
 	if _, err := recovery.Peek(ctx, r.journalDir(), 0); err != nil {
-		return r.journalError(err)
+		return r.journalError(ctx, err)
 	}
 	// Some servers release whatever lock there is, so the ID is compared here.
 	held, err := r.probeLock(ctx)

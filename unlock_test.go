@@ -82,6 +82,19 @@ func TestAPlanThatCannotUnlockSaysSoAndIsNotRepeated(t *testing.T) {
 	})
 }
 
+func TestAnApplyThatCannotUnlockOwnsUpToWhatItDid(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.module(`output "release" { value = 1 }`) // It starts on no object.
+		s.frontBackend(func(r *http.Request) int {
+			if r.Method == "UNLOCK" && s.state.Writes() > 0 {
+				return http.StatusForbidden
+			}
+			return 0
+		})
+		s.deploy().fails(tfdeploy.CodeApplyFailed, "the state records what was done", "left locked")
+	})
+}
+
 func TestADeployWaitsEvenForAHolderWithoutAName(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.module(servers)

@@ -32,6 +32,7 @@ var (
 	lockField       = regexp.MustCompile(`(?m)^\s*(ID|Who|Operation|Created):[ \t]+(.*)$`)
 	stale           = phrases(`Saved plan is stale`, `Saved plan does not match the given state`)
 	unsaved         = phrases(`Failed to save state`, `Failed to persist state`)
+	pushAdvice      = phrases(`^Failed to persist state to backend`)
 	checksum        = phrases(`(doesn't|does not) match any of the checksums`, `(doesn't|does not) match the checksums?`)
 	inconsistent    = phrases(`Inconsistent dependency lock file`, `does not match configured version constraint`)
 	providerSilent  = phrases(`^(Plugin did not respond|Request cancell?ed|Plugin error).*ApplyResourceChange`)
@@ -74,6 +75,12 @@ func (s *Stream) Stale() bool { return len(s.Hooks) == 0 && s.says(stale) }
 // SaveFailed reports whether the backend refused the new state.
 func (s *Stream) SaveFailed() bool {
 	return slices.ContainsFunc(s.Errors, func(d Diagnostic) bool { return unsaved.MatchString(d.Summary) })
+}
+
+// DropPushAdvice removes the engine's advice on an unsaved state: the file that
+// it names is moved away, and the command that it gives can erase another's apply.
+func (s *Stream) DropPushAdvice() {
+	s.Errors = slices.DeleteFunc(s.Errors, func(d Diagnostic) bool { return d.says(pushAdvice) })
 }
 
 // ChecksumMismatch reports whether a provider's package differs from the lock file.

@@ -50,7 +50,7 @@ func TestARecordOfVersion1Opens(t *testing.T) {
 		Began: time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC), Boot: "5d1f0c52-7a9e-4b43-9d0b-1c6f6f3a2e18",
 		ModuleDir: "/var/tmp/tfdeploy/tfdeploy-call-1/0/src", Planned: map[string]string{Key("t.db"): "t.db"},
 		Base: state.Mark{Lineage: "first", Serial: 3}, BaseObjects: state.Objects{"0a1b2c3d4e5f60718293a4b5": "b5a4938271605f4e3d2c1b0a"},
-		Unsaved: true, After: &state.Mark{Lineage: "first", Serial: 4},
+		Replacements: 1, Unsaved: true, After: &state.Mark{Lineage: "first", Serial: 4},
 		Unknown: "a provider died while it was creating objects", Suspects: []string{"t.db"},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -169,8 +169,9 @@ func TestUnmoved(t *testing.T) {
 	at := func(lineage string, serial uint64, objects state.Objects) *state.State {
 		return &state.State{Mark: state.Mark{Lineage: lineage, Serial: serial}, Objects: objects}
 	}
-	base, partial := at("first", 3, nil), at("first", 4, state.Objects{"db": "ours"})
-	unsaved := at("first", 6, state.Objects{"db": "ours", "vm": "ours"})
+	base, partial := at("first", 3, nil), at("first", 4, state.Objects{"our db": "db-1"})
+	unsaved := at("first", 6, state.Objects{"our db": "db-1", "our vm": "vm-1"})
+	theirs := at("first", 4, state.Objects{"their db": "db-2"})
 	blind, seen := Record{Base: base.Mark}, Record{Base: base.Mark, After: &partial.Mark}
 	for name, test := range map[string]struct {
 		record  Record
@@ -180,9 +181,10 @@ func TestUnmoved(t *testing.T) {
 		"as it was":              {blind, base, true},
 		"still never written":    {Record{}, at("made up", 0, nil), true},
 		"our own partial save":   {blind, partial, true},
-		"another's apply":        {blind, at("first", 4, state.Objects{"db": "theirs"}), false},
+		"another's apply":        {blind, theirs, false},
 		"another's first deploy": {Record{}, at("second", 1, nil), false},
 		"as it was last seen":    {seen, partial, true},
+		"written meanwhile":      {seen, theirs, false},
 		"written since then":     {seen, at("first", 5, partial.Objects), false},
 	} {
 		if got := test.record.Unmoved(test.current, unsaved); got != test.want {

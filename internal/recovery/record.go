@@ -33,6 +33,8 @@ type Record struct {
 	// Base is the state that the plan started from.
 	Base        state.Mark    `json:"base"`
 	BaseObjects state.Objects `json:"base_objects,omitempty"`
+	// Replacements counts the objects that the plan replaces.
+	Replacements int `json:"replacements,omitempty"`
 	// Planned has each address that the plan touches, with its secrets redacted, by [Key].
 	Planned map[string]string `json:"planned,omitempty"`
 
@@ -60,13 +62,14 @@ func (r *Record) Blocks() bool { return r != nil && (r.Unsaved || r.Unknown != "
 func (r *Record) Unmoved(current, unsaved *state.State) bool {
 	switch {
 	case r.After != nil:
-		return current.Equal(*r.After)
+		// An apply that lost its lock may have had a rival, whose objects a push would forget.
+		return current.Equal(*r.After) && (current.Equal(r.Base) || current.Objects.Known(r.BaseObjects, unsaved.Objects))
 	case current.Equal(r.Base):
 		return true
 	}
 	// The apply may have saved part of its work before the backend failed.
 	return current.Lineage == unsaved.Lineage && current.Serial <= unsaved.Serial &&
-		current.Objects.Between(r.BaseObjects, unsaved.Objects)
+		current.Objects.Between(r.BaseObjects, unsaved.Objects, r.Replacements)
 }
 
 // readRecord returns nil if there is none.

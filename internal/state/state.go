@@ -4,12 +4,10 @@ package state
 import (
 	"archive/zip"
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"regexp"
 )
@@ -27,25 +25,6 @@ type Mark struct {
 // written has no lineage, or one that the engine makes up each time it looks.
 func (m Mark) Equal(other Mark) bool {
 	return m.Serial == other.Serial && (m.Lineage == other.Lineage || m.Serial == 0)
-}
-
-// Objects has a digest of each managed object, by its place in the state.
-type Objects map[string]string
-
-// Between reports whether each object is as it is in either before or after,
-// which holds for every state that was written on the way from one to the other.
-func (o Objects) Between(before, after Objects) bool {
-	all := Objects{}
-	for _, objects := range []Objects{o, before, after} {
-		maps.Copy(all, objects)
-	}
-	for key := range all {
-		replaced := o[key] == "" && before[key] != after[key]
-		if o[key] != before[key] && o[key] != after[key] && !replaced {
-			return false
-		}
-	}
-	return true
 }
 
 // A State is a state file without its attributes.
@@ -67,7 +46,6 @@ type file struct {
 		Name      string `json:"name"`
 		Instances []struct {
 			Key        json.RawMessage `json:"index_key"`
-			Deposed    string          `json:"deposed"`
 			Attributes json.RawMessage `json:"attributes"`
 		} `json:"instances"`
 	} `json:"resources"`
@@ -92,10 +70,12 @@ func Read(r io.Reader) (*State, error) {
 	for _, r := range f.Resources {
 		for _, i := range r.Instances {
 			if r.Mode == "managed" {
-				key := digest(fmt.Sprint([]string{r.Module, r.Type, r.Name, string(i.Key), i.Deposed}))
-				s.Objects[key] = digest(canonical(i.Attributes))
+				s.Objects.add(r.Type, fmt.Sprint([]string{r.Module, r.Name, string(i.Key)}), i.Attributes)
 			}
 		}
+	}
+	for name, output := range f.Outputs {
+		s.Objects[digest("output", name, canonical(output.Value))] = digest("output", name)
 	}
 	return s, nil
 }
@@ -158,9 +138,4 @@ func Cut(text []byte) (before, state, after []byte, found bool) {
 		return text[:at[0]], text[at[0]:], nil, true
 	}
 	return text[:at[0]], raw, text[at[0]+len(raw):], true
-}
-
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%x", sum[:12])
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,7 +29,9 @@ func TestRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Recovery records store these digests, so they can never change.
-	want := &State{Mark{"first", 3}, Outputs{"name": {Value: json.RawMessage(`"web"`)}}, Objects{"7a73049457b65d19a8dccfac": "93a03c0e99b08dba4969f14a"}}
+	want := &State{Mark{"first", 3}, Outputs{"name": {Value: json.RawMessage(`"web"`)}}, Objects{
+		"4eceed2a3299dcd11ec15ac5": "1de45b4234db6d371fa20f56", "682c02f46afba754cc586d35": "4a2bf24f1581e833fc0e193a",
+	}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -56,7 +59,7 @@ func TestInPlanHasTheStoredObjectsAndTheRefreshedOutputs(t *testing.T) {
 	if err := errors.Join(plan.Close(), os.WriteFile(path, packed.Bytes(), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := InPlan(path); err != nil || got.Serial != 3 || len(got.Objects) != 1 || got.Outputs.Public()["name"] != "new" {
+	if got, err := InPlan(path); err != nil || got.Serial != 3 || len(got.Objects) != 2 || got.Outputs.Public()["name"] != "new" {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
@@ -77,23 +80,44 @@ func TestAStateIsCutOutOfTextEvenIfItIsIncomplete(t *testing.T) {
 	}
 }
 
-func TestBetween(t *testing.T) {
-	before := Objects{"kept": "1", "changed": "1", "deleted": "1"}
-	after := Objects{"kept": "1", "changed": "2", "created": "1"}
+// objects reads words such as "db@1=small": an address, an ID and a size.
+func objects(t *testing.T, words string) Objects {
+	t.Helper()
+	var resources []string
+	for word := range strings.FieldsSeq(words) {
+		name, rest, _ := strings.Cut(word, "@")
+		id, size, _ := strings.Cut(rest, "=")
+		resources = append(resources, fmt.Sprintf(
+			`{"mode": "managed", "type": "t", "name": %q, "instances": [{"attributes": {"id": %q, "size": %q}}]}`, name, id, size))
+	}
+	read, err := Read(strings.NewReader(`{"version": 4, "resources": [` + strings.Join(resources, ",") + `]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return read.Objects
+}
+
+func TestOurOwnPartialSaveIsToldFromAnothersApply(t *testing.T) {
+	const before, after = "kept@1 changed@2=s old@3 deleted@4 nameless@=s", "kept@1 changed@2=l moved@3 created@5 nameless@=l"
 	for name, test := range map[string]struct {
-		objects Objects
-		want    bool
+		current        string
+		replacements   int
+		between, known bool
 	}{
-		"before":                 {before, true},
-		"after":                  {after, true},
-		"half-way":               {Objects{"kept": "1", "changed": "2", "deleted": "1"}, true},
-		"amid a replacement":     {Objects{"kept": "1"}, true},
-		"another's deletion":     {Objects{"changed": "1", "deleted": "1"}, false},
-		"another's change":       {Objects{"kept": "1", "changed": "3"}, false},
-		"another's twin of ours": {Objects{"kept": "1", "changed": "2", "created": "9"}, false},
+		"before":                 {before, 0, true, true},
+		"after":                  {after, 0, true, true},
+		"half-way":               {"kept@1 changed@2=l old@3 nameless@=s created@5", 0, true, true},
+		"amid a replacement":     {"kept@1 old@3 nameless@=s", 1, true, true},
+		"gone, and not replaced": {"kept@1 old@3 nameless@=s", 0, false, true},
+		"another's deletion":     {"changed@2=s old@3 nameless@=s", 1, false, true},
+		"another's change":       {"kept@1 changed@2=m old@3 nameless@=m", 0, false, true},
+		"another's twin of ours": {before + " created@9", 0, false, false},
+		"another's, with no ID":  {before + " other@=m", 0, false, false},
 	} {
-		if got := test.objects.Between(before, after); got != test.want {
-			t.Errorf("%s: got %t", name, got)
+		current, before, after := objects(t, test.current), objects(t, before), objects(t, after)
+		between, known := current.Between(before, after, test.replacements), current.Known(before, after)
+		if between != test.between || known != test.known {
+			t.Errorf("%s: between %t, known %t", name, between, known)
 		}
 	}
 }
