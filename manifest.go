@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -33,6 +34,9 @@ type manifest struct {
 	Providers   []module.Lock  `json:"providers,omitempty"`
 	Targets     []sealedTarget `json:"targets"`
 	Warnings    []Warning      `json:"warnings,omitempty"`
+	// Secrets are those that the plan files hold anyway. They stay hidden at
+	// apply, even if they have rotated by then.
+	Secrets []string `json:"secrets,omitempty"`
 }
 
 type sealedTarget struct {
@@ -48,7 +52,7 @@ type sealedTarget struct {
 	Providers  []string          `json:"providers,omitempty"`
 }
 
-func (c *call) manifest() *manifest {
+func (c *call) encodeManifest() ([]byte, error) {
 	m := &manifest{
 		Salt: rand.Text(), Application: c.req.Application, Environment: c.req.Environment, Tenant: c.req.Tenant,
 		Name: c.req.Artifact.Name, Version: c.req.Artifact.Version, SHA256: c.artifact.sha256, Engine: c.program.String(),
@@ -58,12 +62,20 @@ func (c *call) manifest() *manifest {
 		m.Providers = append(m.Providers, p.Lock)
 	}
 	for _, r := range c.runs {
+		parts, err := state.ValuesInPlan(r.planFile())
+		if err != nil {
+			return nil, err
+		}
+		for _, part := range parts {
+			m.Secrets = append(m.Secrets, c.redactor.Found(part)...)
+		}
 		m.Targets = append(m.Targets, sealedTarget{
 			Summary: r.result, Dir: r.name, Params: digests(r.params.flat()), SecretVars: digests(r.heldSecrets()),
 			StateID: r.stateID, Base: r.base, Providers: addressesOf(r.providers),
 		})
 	}
-	return m
+	m.Secrets = slices.Compact(slices.Sorted(slices.Values(m.Secrets)))
+	return json.Marshal(m)
 }
 
 // heldSecrets are the secret variables that a plan file holds. An ephemeral one is read anew.

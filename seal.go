@@ -37,7 +37,7 @@ func (p *Plan) Seal(w io.Writer, key Key) (digest string, err error) {
 	if err = errors.Join(err, key.check()); err != nil {
 		return "", err
 	}
-	encoded, err := json.Marshal(c.manifest())
+	encoded, err := c.encodeManifest()
 	if err == nil {
 		digest, err = sealed.Write(w, key.identity(), encoded, c.plansDir())
 	}
@@ -73,6 +73,7 @@ func (d *Deployer) Open(ctx context.Context, req Request, r io.Reader, key Key, 
 			return mismatch("this plan's digest is %s, and not the approved %q", actual, digest)
 		}
 		c.sealed, c.expires = m, m.Expires
+		c.redactor.Add(m.Secrets...)
 		return nil
 	}
 	restore := func(ctx context.Context) error { return c.each(ctx, c.runs, (*run).restore) }

@@ -14,7 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"filippo.io/age"
+
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/sealed"
 	"github.com/manent-deployer/tfdeploy/internal/testkit"
 )
 
@@ -358,6 +361,28 @@ func TestSealedPlanReadsAnEphemeralVariableAnew(t *testing.T) {
 		s.secrets["token"] = "second-token"
 		s.applyApproved(approved).ok()
 		equal(t, s.read("token"), "second-token 200000 kept\n")
+	})
+}
+
+func TestSealedPlanHidesACredentialThatHasRotated(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		must(t, os.WriteFile(s.path("token"), []byte("first-token"), 0o600))
+		s.module(`
+			output "login" { value = "ci:${file("$SITE/token")}" }
+			output "name" { value = "net" }`)
+		s.params["env.TOKEN"], s.secrets["token"] = "token", "first-token"
+		s.params["env.OTHER"], s.secrets["other"] = "other", "not-in-the-plan"
+		approved := s.sealPlan()
+
+		identity, err := age.ParseX25519Identity(approved.key.Reveal())
+		must(t, err)
+		manifest, _, err := sealed.Read(bytes.NewReader(approved.file), identity, "")
+		must(t, err)
+		wantHidden(t, string(manifest), "not-in-the-plan")
+
+		s.secrets["token"] = "rotated-token"
+		applied := s.applyApproved(approved).ok().warns(tfdeploy.WarningOutputWithheld, "login")
+		equal(t, applied.Outputs, map[string]string{"name": "net"})
 	})
 }
 

@@ -58,6 +58,19 @@ func (r *Redactor) Text(s string) string {
 	return clean.String()
 }
 
+// Found returns the parts of s that give a secret away, as they stand there.
+func (r *Redactor) Found(s string) []string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	var parts []string
+	for _, m := range r.known.search(s) {
+		if m.certain {
+			parts = append(parts, strings.Clone(s[m.start:m.end]))
+		}
+	}
+	return parts
+}
+
 // Contains reports whether s gives a secret away. It asks for more evidence than
 // Text, since a withheld output breaks a release and a hidden word does not: a
 // secret of fewer than four characters must be all of s, and a document's

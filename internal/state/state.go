@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"regexp"
 )
@@ -108,6 +109,26 @@ func InPlan(path string) (*State, error) {
 	}
 	refreshed.Objects = stored.Objects
 	return refreshed, nil
+}
+
+// ValuesInPlan returns the parts of a saved plan that hold values, in no
+// particular format. It returns none of a plan that is encrypted.
+func ValuesInPlan(path string) (parts []string, err error) {
+	plan, err := zip.OpenReader(path)
+	if errors.Is(err, zip.ErrFormat) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer plan.Close()
+	for _, name := range []string{"tfplan", "tfstate"} {
+		part, err := fs.ReadFile(plan, name)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		parts = append(parts, string(part))
+	}
+	return parts, nil
 }
 
 func readEntry(plan *zip.ReadCloser, name string) (*State, error) {
