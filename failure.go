@@ -4,18 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/tree"
-)
-
-// Bounds on what one error quotes.
-const (
-	mostDiagnostics = 20
-	longestDetail   = 4000
-	mostAddresses   = 100
 )
 
 // failure explains why an engine command failed.
@@ -40,11 +32,13 @@ func (r *run) failure(ctx context.Context, outcome *engine.Outcome) *Error {
 	e := newError(r.phase.failure(), "%s failed%s", r.phase, consequence)
 	if outcome.Died() {
 		e.Message = fmt.Sprintf("the engine died during %s (%s)%s", r.phase, outcome.Ending, consequence)
+	} else if r.phase == PhasePrepare {
+		e.Message = "the child modules or providers could not be installed" + consequence
 	}
 	// An engine that fails without a word had no room to write one.
 	transient := outcome.Transient() || outcome.Died() || len(outcome.Errors) == 0
 	e.Retryable = e.Retryable || transient && e.Code != CodeStateUnsaved
-	return r.quote(e, outcome, strings.TrimSpace(r.machineAdvice(outcome)+"\n"+r.lockAdvice(outcome)))
+	return r.quote(e, outcome, strings.TrimSpace(r.causeAdvice(outcome)+"\n"+r.lockAdvice(outcome)))
 }
 
 // lockAdvice owns up to a lock that the engine may have left.
@@ -93,9 +87,11 @@ func (l *Lock) describe() string {
 	return fmt.Sprintf("the state is locked by %s (%s, since %s) with the lock ID %s", l.Who, l.Operation, l.Created, l.ID)
 }
 
-// machineAdvice names a directory that may be why a provider or a script did not start.
-func (r *run) machineAdvice(outcome *engine.Outcome) string {
+// causeAdvice says what to do where the engine cannot know, such as which directory keeps a provider from starting.
+func (r *run) causeAdvice(outcome *engine.Outcome) string {
 	switch c := r.call; {
+	case outcome.LacksVariable():
+		return "here a variable is set with var.NAME or secret_var.NAME, or in a target's vars"
 	case len(outcome.Errors) == 0 && !outcome.Died():
 		return fmt.Sprintf("the engine gave no reason; check that the work directory %s has room", c.workDir)
 	case !outcome.CouldNotExecute():
@@ -108,65 +104,4 @@ func (r *run) machineAdvice(outcome *engine.Outcome) string {
 		return fmt.Sprintf("the path of the work directory %s is too long for the sockets of old providers; try a shorter one", c.workDir)
 	}
 	return ""
-}
-
-// quote adds the engine's diagnostics to an error, and then the advice.
-func (r *run) quote(e *Error, outcome *engine.Outcome, advice string) *Error {
-	var lines []string
-	distinct := slices.Compact(slices.Clone(outcome.Errors)) // An interrupt is reported once for each object that it stops.
-	for _, d := range distinct[:min(len(distinct), mostDiagnostics)] {
-		diagnostic := r.diagnostic(d)
-		e.Diagnostics = append(e.Diagnostics, diagnostic)
-		lines = append(lines, diagnostic.headline())
-		for line := range strings.Lines(diagnostic.Detail) {
-			if line = strings.TrimRight(line, " \n"); line != "" {
-				lines = append(lines, "  "+line)
-			}
-		}
-	}
-	if more := len(distinct) - mostDiagnostics; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more errors", more))
-	}
-	e.Message = strings.TrimSpace(e.Message + indent(lines) + "\n" + advice)
-	return e
-}
-
-// diagnostic cleans before it shortens, since half a secret would not be recognized.
-func (r *run) diagnostic(d engine.Diagnostic) Diagnostic {
-	short := func(text string) string {
-		if text = r.call.clean(text); len(text) <= longestDetail {
-			return text
-		}
-		return strings.ToValidUTF8(text[:longestDetail/4]+"\n[...]\n"+text[len(text)-longestDetail/4*3:], "")
-	}
-	return Diagnostic{
-		Summary: short(d.Summary), Detail: short(d.Detail), Address: short(d.Address),
-		File: short(d.Range.Filename), Line: d.Range.Start.Line,
-	}
-}
-
-func (d Diagnostic) headline() string {
-	line := d.Summary
-	if d.Address != "" {
-		line = d.Address + ": " + line
-	}
-	if d.File != "" {
-		line += fmt.Sprintf(" (%s:%d)", d.File, d.Line)
-	}
-	return line
-}
-
-func indent(lines []string) string {
-	if len(lines) == 0 {
-		return ""
-	}
-	return "\n  " + strings.Join(lines, "\n  ")
-}
-
-// listing is indent for a list of objects, which may be very long.
-func listing(lines []string) string {
-	if more := len(lines) - mostAddresses; more > 0 {
-		lines = append(lines[:mostAddresses:mostAddresses], fmt.Sprintf("and %d more", more))
-	}
-	return indent(lines)
 }

@@ -115,12 +115,11 @@ func (r *run) initBackend(ctx context.Context, conn *connection, config backend.
 	if err != nil {
 		return err
 	}
-	const settingsFile = "home/backend.hcl"
 	path := r.box().path(dataDir, backendFile)
-	if err := errors.Join(os.RemoveAll(path), os.WriteFile(r.box().path(settingsFile), settings, 0o600)); err != nil {
+	if err := errors.Join(os.RemoveAll(path), os.WriteFile(r.box().path(backendSettings), settings, 0o600)); err != nil {
 		return err
 	}
-	if err := r.init(ctx, "-backend-config="+r.relative(settingsFile)); err != nil {
+	if err := r.init(ctx, "-backend-config="+r.relative(backendSettings)); err != nil {
 		return err
 	}
 	if conn.config, conn.file, err = backend.Initialized(path); err != nil {

@@ -60,6 +60,8 @@ const (
 	dataDir    = "data"
 	modulesDir = "data/modules"
 	tempDir    = "tmp"
+
+	backendSettings = "home/backend.hcl"
 )
 
 func (s sandbox) path(parts ...string) string {

@@ -197,7 +197,7 @@ func (p *packing) validateModule(ctx context.Context, tf *tfexec.Terraform) erro
 		}
 		outcome.Errors = append(outcome.Errors, diagnostic)
 	}
-	return p.quote(p.refuse("its module is not valid"), outcome, p.machineAdvice(outcome))
+	return p.quote(p.refuse("its module is not valid"), outcome, p.causeAdvice(outcome))
 }
 
 // execFailure explains an error of terraform-exec, which ends with the engine's own words.

@@ -184,9 +184,7 @@ func (r *run) makePlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, d := range outcome.Warnings[:min(len(outcome.Warnings), mostDiagnostics)] {
-		r.warn(WarningEngine, r.diagnostic(d).headline()) // Their details often quote values.
-	}
+	r.relayWarnings(outcome)
 	if r.result.HasChanges = outcome.ExitCode != 0; !r.result.HasChanges {
 		return nil
 	}

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
 )
 
 // The engines give their errors no codes, so their causes are read from text.
@@ -33,6 +35,9 @@ var (
 	stale           = phrases(`Saved plan is stale`, `Saved plan does not match the given state`)
 	unsaved         = phrases(`Failed to save state`, `Failed to persist state`)
 	pushAdvice      = phrases(`^Failed to persist state to backend`)
+	preamble        = phrases(`^\w+ encountered problems during initiali[sz]ation`)
+	unsetVariable   = phrases(`^No value for required variable`)
+	undeclared      = regexp.MustCompile(`does not declare a variable named "([^"]+)" but a value was found in file "([^"]+)"`)
 	checksum        = phrases(`(doesn't|does not) match any of the checksums`, `(doesn't|does not) match the checksums?`)
 	inconsistent    = phrases(`Inconsistent dependency lock file`, `does not match configured version constraint`)
 	providerSilent  = phrases(`^(Plugin did not respond|Request cancell?ed|Plugin error).*ApplyResourceChange`)
@@ -81,6 +86,30 @@ func (s *Stream) SaveFailed() bool {
 // it names is moved away, and the command that it gives can erase another's apply.
 func (s *Stream) DropPushAdvice() {
 	s.Errors = slices.DeleteFunc(s.Errors, func(d Diagnostic) bool { return d.says(pushAdvice) })
+}
+
+// Reported lists the errors for people: each once for a line, without init's preamble to them.
+func (s *Stream) Reported() []Diagnostic {
+	var reported []Diagnostic
+	seen := map[Diagnostic]bool{}
+	for _, d := range s.Errors {
+		d.Range = tfjson.Range{Filename: d.Range.Filename, Start: tfjson.Pos{Line: d.Range.Start.Line}}
+		if !seen[d] && (len(s.Errors) == 1 || !d.says(preamble)) {
+			reported, seen[d] = append(reported, d), true
+		}
+	}
+	return reported
+}
+
+// LacksVariable reports whether a variable without a default was not set.
+func (s *Stream) LacksVariable() bool { return s.says(unsetVariable) }
+
+// UndeclaredVariable reads the warning of a value in a tfvars file that no variable takes.
+func (d Diagnostic) UndeclaredVariable() (variable, file string, ok bool) {
+	if match := undeclared.FindStringSubmatch(d.Detail); match != nil {
+		return match[1], match[2], true
+	}
+	return "", "", false
 }
 
 // ChecksumMismatch reports whether a provider's package differs from the lock file.

@@ -15,7 +15,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 )
 
-const variablesFile = "tfdeploy-parameters.auto.tfvars"
+// VariablesFile is what [WriteVariables] writes.
+const VariablesFile = "tfdeploy-parameters.auto.tfvars"
 
 // Yield is a packed value that gave way to a parameter.
 type Yield struct{ File, Variable string }
@@ -121,5 +122,5 @@ func WriteVariables(dir string, values map[string]string, declared map[string]Va
 	if len(attrs) == 0 {
 		return nil
 	}
-	return replaceFile(filepath.Join(dir, variablesFile), attributesFile(attrs))
+	return replaceFile(filepath.Join(dir, VariablesFile), attributesFile(attrs))
 }

@@ -107,7 +107,7 @@ func BenchmarkWriteVariables(b *testing.B) {
 			dir := b.TempDir()
 			for b.Loop() {
 				must(b, WriteVariables(dir, map[string]string{"v": value}, map[string]Variable{"v": {Literal: name == "string"}}))
-				src, err := os.ReadFile(filepath.Join(dir, variablesFile))
+				src, err := os.ReadFile(filepath.Join(dir, VariablesFile))
 				must(b, err)
 				evaluate(b, src)
 			}
