@@ -72,6 +72,8 @@ func (s sandbox) home() string      { return s.path("home") }
 func (s sandbox) log() string       { return s.path(workdir.LogDir) }
 func (s sandbox) cliConfig() string { return s.path("home", "cli.tfrc.json") }
 
+func (s sandbox) cliConfigEnv() string { return "TF_CLI_CONFIG_FILE=" + s.cliConfig() }
+
 func (s sandbox) create(mirror string) error {
 	for _, dir := range []string{s.home(), s.log(), s.path(tempDir), s.path(modulesDir)} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -102,7 +104,7 @@ func (s sandbox) create(mirror string) error {
 // environ is the environment of every engine command.
 func (s sandbox) environ() []string {
 	env := []string{
-		"HOME=" + s.home(), "TMPDIR=" + s.path(tempDir), "TF_CLI_CONFIG_FILE=" + s.cliConfig(),
+		"HOME=" + s.home(), "TMPDIR=" + s.path(tempDir), s.cliConfigEnv(),
 		"TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1",
 		// The providers' sockets are in this private directory, so TLS on them only costs time.
 		"TF_DISABLE_PLUGIN_TLS=1",

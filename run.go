@@ -184,7 +184,7 @@ func (r *run) attempt(ctx context.Context, cmd engine.Command) (*engine.Outcome,
 	}
 	cmd.Program, cmd.Streams = r.call.program.Path, slices.Contains(cmd.Args, "-json") && cmd.Args[0] != "show"
 	cmd.Dir, cmd.LogDir = cmp.Or(cmd.Dir, r.moduleDir()), cmp.Or(cmd.LogDir, r.box().log())
-	cmd.Env = append(r.environ(), cmd.Env...)
+	cmd.Env, cmd.Mark = append(r.environ(), cmd.Env...), r.box().cliConfigEnv()
 
 	limited, cancel := context.WithTimeout(ctx, r.budget)
 	defer cancel()

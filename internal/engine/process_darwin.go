@@ -17,6 +17,9 @@ func processIDs() []int {
 	return pids
 }
 
+// killMarked does nothing, as only Linux has a file with another process's environment.
+func killMarked(string) {}
+
 // BootID changes when the machine restarts.
 func BootID() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -21,6 +23,16 @@ func processIDs() []int {
 		}
 	}
 	return pids
+}
+
+// killMarked finds by their environment the descendants that have left the engine's session.
+func killMarked(mark string) {
+	for _, pid := range processIDs() {
+		env, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "environ"))
+		if slices.Contains(strings.Split(string(env), "\x00"), mark) {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
 }
 
 // BootID changes when the machine restarts.

@@ -17,5 +17,7 @@ func start(Command, *os.File, *os.File) (*process, error) { return nil, ErrUnsup
 func (*process) interrupt() {}
 func (*process) kill()      {}
 
+func killMarked(string) {}
+
 // BootID changes when the machine restarts.
 func BootID() string { return "" }

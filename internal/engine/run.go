@@ -30,6 +30,9 @@ type Command struct {
 	Args    []string
 	Dir     string
 	Env     []string
+	// Mark is an entry of Env that is this run's alone. After an interrupt, the
+	// daemons that have inherited it are ended too.
+	Mark string
 	// LogDir receives the output, by which [Running] knows the engine.
 	LogDir string
 	// Grace is the time between the two interrupts. It is zero for a command
@@ -97,7 +100,9 @@ func Run(ctx context.Context, cmd Command) (*Outcome, error) {
 	if cmd.Streams {
 		outcome.follow(log, proc.exited, cmd.OnHook)
 	}
-	outcome.Interrupts = <-interrupts
+	if outcome.Interrupts = <-interrupts; outcome.Interrupts > 0 && cmd.Mark != "" {
+		killMarked(cmd.Mark)
+	}
 	outcome.ExitCode, outcome.Ending = proc.state.ExitCode(), proc.state.String()
 	outcome.readStderr(cmd.LogDir)
 	return outcome, nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -73,8 +74,9 @@ func TestNothingStartsAfterACancel(t *testing.T) {
 	}
 }
 
-func TestChildrenEndWithTheEngineWhateverTheirGroup(t *testing.T) {
-	cmd := script(t, "exec 3>alive; sleep 600 & set -m; sleep 600 &")
+// wantAllEnd runs a script whose processes hold the file "alive" open.
+func wantAllEnd(ctx context.Context, t *testing.T, cmd Command) {
+	t.Helper()
 	path := filepath.Join(cmd.Dir, "alive")
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		t.Fatal(err)
@@ -84,7 +86,7 @@ func TestChildrenEndWithTheEngineWhateverTheirGroup(t *testing.T) {
 		_, err := os.ReadFile(path) // This returns when the last process has closed it.
 		gone <- err
 	}()
-	run(t.Context(), t, cmd)
+	run(ctx, t, cmd)
 	select {
 	case err := <-gone:
 		if err != nil {
@@ -93,6 +95,22 @@ func TestChildrenEndWithTheEngineWhateverTheirGroup(t *testing.T) {
 	case <-time.After(time.Minute):
 		t.Fatal("a child is still running")
 	}
+}
+
+func TestChildrenEndWithTheEngineWhateverTheirGroup(t *testing.T) {
+	wantAllEnd(t.Context(), t, script(t, "exec 3>alive; sleep 600 & set -m; sleep 600 &"))
+}
+
+func TestDaemonsEndWithAnInterruptedEngine(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs /proc")
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	cmd := script(t, `exec 3>alive; setsid bash -c 'touch away; read -t 90 <> <(:)' & until [ -e away ]; do sleep 0.02; done; `+ready+"sleep 600")
+	cmd.Mark, cmd.OnHook = "RUN="+cmd.Dir, func(Hook) { cancel() }
+	cmd.Env = append(cmd.Env, cmd.Mark)
+	wantAllEnd(ctx, t, cmd)
 }
 
 func TestLongLinesAreReadAndADumpIsKeptApart(t *testing.T) {
