@@ -19,8 +19,8 @@ func TestMessagesSpeakOfWhatTheUserWrote(t *testing.T) {
 		s.dryRun().fails(tfdeploy.CodeInitFailed, "child modules or providers", "absent")
 
 		s.module("")
-		s.params["backend.adress"] = "x"
-		equal(t, s.dryRun().fails(tfdeploy.CodeInitFailed, `"adress"`, "backend.*").Errors[0].Diagnostics[0].File, "")
+		s.params["backend.bucket"] = "x"
+		equal(t, s.dryRun().fails(tfdeploy.CodeInitFailed, `"bucket"`, "backend.*").Errors[0].Diagnostics[0].File, "")
 	})
 }
 
