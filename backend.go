@@ -135,8 +135,8 @@ func (r *run) askBackend(ctx context.Context, wrong *mistakes) error {
 	if r.params.Workspace != defaultWorkspace {
 		place = "workspace_dir"
 	}
-	if !hclsyntax.ValidIdentifier(config.Type) || config.Type == "cloud" || config.Type == "remote" {
-		wrong.Add("the host's backend has the type %q, but must have one that only stores state, such as s3", config.Type)
+	if !hclsyntax.ValidIdentifier(config.Type) || slices.Contains([]string{"cloud", "remote", "inmem"}, config.Type) {
+		wrong.Add("the host's backend has the type %q, but must have one that only stores state, and for good, such as s3", config.Type)
 	} else if config.Type == "local" && !filepath.IsAbs(config.Settings[place]) {
 		wrong.Add("the host's backend is local and has no absolute %s, so its state would be deleted with the work directory", place)
 	}

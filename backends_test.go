@@ -215,3 +215,20 @@ func TestTwentyNewPostgresWorkspacesAtOnce(t *testing.T) {
 		})
 	}
 }
+
+// backendOfType gives every target a backend without settings.
+type backendOfType string
+
+func (b backendOfType) Configure(context.Context, tfdeploy.BackendQuery) (tfdeploy.BackendConfig, error) {
+	return tfdeploy.BackendConfig{Type: string(b)}, nil
+}
+
+func TestAHostsBackendMustKeepTheState(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"inmem", "local", "cloud", "remote"} {
+		deployer, err := tfdeploy.New(tfdeploy.WithBackend(backendOfType(kind)), tfdeploy.WithWorkDir(t.TempDir()), tfdeploy.WithRecoveryDir(t.TempDir()))
+		must(t, err)
+		_, err = deployer.Deploy(t.Context(), validRequest())
+		wantError(t, err, tfdeploy.CodeInvalidRequest, "the host's backend", kind)
+	}
+}
