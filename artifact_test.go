@@ -180,3 +180,23 @@ func TestArtifactFromAServer(t *testing.T) {
 	wantHidden(t, err.Error(), "general-token", "signed-by-us")
 	equal(t, tfdeploy.Retryable(err), false)
 }
+
+func TestDownloadsUseTheHostsClient(t *testing.T) {
+	t.Parallel()
+	content, err := os.ReadFile(testkit.Archive(t, testkit.Files{"main.tf": "", ".terraform.lock.hcl": ""}))
+	must(t, err)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content) }))
+	defer server.Close()
+	request := validRequest()
+	request.Artifact.Source = server.URL + "/net.tgz"
+	deployer, err := tfdeploy.New(tfdeploy.WithWorkDir(t.TempDir()), tfdeploy.WithCacheDir(t.TempDir()))
+	must(t, err)
+	_, err = deployer.ArtifactSHA256(t.Context(), request)
+	wantError(t, err, tfdeploy.CodeArtifactUnavailable, "certificate")
+
+	deployer, err = deployer.With(tfdeploy.WithHTTPClient(server.Client()))
+	must(t, err)
+	sum, err := deployer.ArtifactSHA256(t.Context(), request)
+	must(t, err)
+	equal(t, sum, fmt.Sprintf("%x", sha256.Sum256(content)))
+}
