@@ -1,7 +1,7 @@
 # Each target first installs what it lacks into .tools (or TFDEPLOY_TOOLS).
 
 # $(call tools,GROUPS) installs those groups, and leaves their directory in $$tools.
-tools = tools=$$(go run ./internal/tools $(1))
+tools = tools=$$(go run ./internal/dev/tools $(1))
 
 # The engines check for updates, and the AWS SDK looks for a metadata server, unless told not to.
 export CHECKPOINT_DISABLE := 1
@@ -26,10 +26,10 @@ test-oldest: tools ## Run the tests on the oldest supported engines
 
 TFDEPLOY_CHAOS_RUNS ?= 300
 chaos: tools ## Run the fault campaign
-	TFDEPLOY_CHAOS_RUNS=$(TFDEPLOY_CHAOS_RUNS) go test -v -count 1 -timeout 6h ./internal/chaos
+	TFDEPLOY_CHAOS_RUNS=$(TFDEPLOY_CHAOS_RUNS) go test -v -count 1 -timeout 6h ./internal/dev/chaos
 
 bench: ## Measure speed and memory; ARGS are passed on
-	$(call tools,demo aws bench) && go run ./internal/bench $(ARGS)
+	$(call tools,demo aws bench) && go run ./internal/dev/bench $(ARGS)
 
 # golangci-lint keys its cache by content, yet stores absolute paths. Given another checkout's
 # findings it looks for their nolint comments in that checkout, so each has a cache of its own.
@@ -43,10 +43,10 @@ lint: ## Check format, vet, lint, and the builds for other platforms
 	GOOS=linux GOARCH=arm64 go build ./...
 
 api: ## Fail if the public API has changed incompatibly since api/
-	@$(call tools,api) && internal/tools/api.sh check "$$tools/bin/apidiff"
+	@$(call tools,api) && internal/dev/tools/api.sh check "$$tools/bin/apidiff"
 
 api-baseline: ## Record the public API in api/
-	@$(call tools,api) && internal/tools/api.sh record "$$tools/bin/apidiff"
+	@$(call tools,api) && internal/dev/tools/api.sh record "$$tools/bin/apidiff"
 
 tools: ## Install the engines, providers and servers that the tests use
 	@$(call tools,test)

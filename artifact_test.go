@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func backendFile(kind string) string { return testkit.Files{}.WithBackend(kind)["backend.tf"] }

@@ -19,7 +19,7 @@ import (
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // A backendUnderTest is one row of the conformance suite.

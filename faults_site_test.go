@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/chaos"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/chaos"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func init() { chaos.ServeIfHost() }

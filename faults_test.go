@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/chaos"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/chaos"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // stalls make a deploy wait in a phase for as long as it is let. They make the file "started" when it gets there.

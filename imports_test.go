@@ -18,15 +18,12 @@ var layers = [][]string{
 	{"internal/probe"},
 	{"install", "secrets", "rollout"},
 	{"durable"},
-	{"cmd", "examples", "internal/bench", "internal/chaos", "internal/tools"},
+	{"cmd", "examples", "internal/dev"},
 }
 
 // placeOf finds the innermost directory of layers that holds a package.
 func placeOf(t *testing.T, importPath string) (dir string, layer int) {
 	t.Helper()
-	if importPath == modulePath+"/internal/tools/toolsdir" {
-		return "internal", 0
-	}
 	layer = -1
 	relative := strings.TrimPrefix(strings.TrimPrefix(importPath, modulePath), "/")
 	for i, dirs := range layers {
@@ -72,7 +69,7 @@ func TestRootPackageStaysLight(t *testing.T) {
 		"OpenPGP":         {"openpgp", "github.com/ProtonMail/"},
 		"a CLI framework": {"github.com/spf13/", "github.com/urfave/cli", "github.com/alecthomas/kong", "github.com/vbauerster/mpb"},
 		"a cloud SDK":     {"github.com/aws/", "cloud.google.com/", "google.golang.org/api/", "github.com/Azure/"},
-		"test code":       {modulePath + "/internal/testkit"},
+		"test code":       {modulePath + "/internal/dev"},
 	}
 	linked := goList(t, "-deps", ".")
 	if !slices.Contains(linked, modulePath) {

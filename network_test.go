@@ -27,8 +27,8 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/internal/provider"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
 )
 
 // An intranet is https servers, all named *.corp.localhost, that only its proxy

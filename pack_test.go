@@ -16,8 +16,8 @@ import (
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/internal/archive"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/internal/module"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/internal/module"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 

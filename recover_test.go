@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 var oneServer, twoServers = []string{"terraform_data.server[0]"}, []string{"terraform_data.server[0]", "terraform_data.server[1]"}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func TestAScheduleIsHeldToEveryTargetOnce(t *testing.T) {

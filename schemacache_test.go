@@ -21,7 +21,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // A cachingSite is a site with the schema cache on, which knows from its log what the cache did.

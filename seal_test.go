@@ -17,8 +17,8 @@ import (
 	"filippo.io/age"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/internal/sealed"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
 )
 
 const sizedDatabase = `

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy/durable"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // BenchmarkRelease measures what one target costs on PostgreSQL, with two workers of four slots each.

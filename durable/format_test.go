@@ -11,7 +11,7 @@ import (
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/durable"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/rollout"
 )
 

@@ -20,7 +20,7 @@ import (
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/install"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // No machine has this release on its PATH.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/secrets"
 )
 

@@ -22,7 +22,7 @@ import (
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // A heldDeploy is a deploy whose apply waits until the file "started" is removed.

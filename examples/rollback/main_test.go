@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func TestARollbackIsGuardedLikeAnyDeploy(t *testing.T) {

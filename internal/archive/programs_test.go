@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func output(t *testing.T, dir string, args ...string) []byte {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func written(t *testing.T, dir string) ([]byte, error) {

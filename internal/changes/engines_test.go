@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/manent-deployer/tfdeploy/internal/changes"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/internal/engine"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
 )
 
 // deployed is what every kind of change starts from. Each file is there to be replaced.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func backend(name string) string { return "terraform {\n backend \"" + name + "\" {}\n}\n" }

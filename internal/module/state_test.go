@@ -3,7 +3,7 @@ package module
 import (
 	"testing"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func TestStateFiles(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func survey(t *testing.T, dir string, tofu bool) *Usage {

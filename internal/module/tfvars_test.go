@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // declare is a module with variables of the given types, and one output of them all.

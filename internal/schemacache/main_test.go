@@ -18,8 +18,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 	"go.uber.org/goleak"
 
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/internal/store"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // large spans several of age's chunks.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/manent-deployer/tfdeploy/install"
-	"github.com/manent-deployer/tfdeploy/internal/tools/toolsdir"
+	"github.com/manent-deployer/tfdeploy/internal/dev/tools/toolsdir"
 )
 
 var (

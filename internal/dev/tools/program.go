@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/manent-deployer/tfdeploy/internal/tools/toolsdir"
+	"github.com/manent-deployer/tfdeploy/internal/dev/tools/toolsdir"
 )
 
 type tool interface {

@@ -24,7 +24,7 @@ import (
 
 	"github.com/hashicorp/go-version"
 
-	"github.com/manent-deployer/tfdeploy/internal/tools/toolsdir"
+	"github.com/manent-deployer/tfdeploy/internal/dev/tools/toolsdir"
 )
 
 // Engine is a real engine on this machine.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 var peakColumns = []string{"peak MB", "host's peak MB", "host's open files", "work directory MB"}

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"text/tabwriter"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // atOnce is how many trials of one engine overlap. They spend much of their time waiting.

@@ -2,7 +2,7 @@
 // that each has done it, and prints Markdown tables. It needs Linux's /proc, and
 // the programs that `make bench` installs. docs/performance.md has the method.
 //
-//	go run ./internal/bench [-scenarios small,aws] [-contenders tfdeploy,terragrunt] [-runs 5]
+//	go run ./internal/dev/bench [-scenarios small,aws] [-contenders tfdeploy,terragrunt] [-runs 5]
 package main
 
 import (
@@ -19,7 +19,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 // concurrency is how many targets every contender works on at once.

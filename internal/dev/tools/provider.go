@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/manent-deployer/tfdeploy/internal/tools/toolsdir"
+	"github.com/manent-deployer/tfdeploy/internal/dev/tools/toolsdir"
 )
 
 const (

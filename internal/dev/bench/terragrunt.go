@@ -12,8 +12,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/manent-deployer/tfdeploy/internal/changes"
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/internal/module"
-	"github.com/manent-deployer/tfdeploy/internal/testkit"
 )
 
 // terragrunt has a unit for each target. It keeps its working directories from
