@@ -27,6 +27,7 @@ const (
 	CodePlanStale       Code = "plan_stale"
 	CodePlanMismatch    Code = "plan_mismatch"
 	CodePlanExpired     Code = "plan_expired"
+	CodeWrongState      Code = "wrong_state"
 	CodeInvalidExport   Code = "invalid_export"
 	CodeGateFailed      Code = "gate_failed"
 	CodeRejected        Code = "rejected"
@@ -58,7 +59,9 @@ type Error struct {
 	Target string `json:"target,omitempty"`
 	Phase  Phase  `json:"phase,omitempty"`
 	// Message says what happened, what was left alone and what to do.
-	Message     string       `json:"message"`
+	Message string `json:"message"`
+	// Mistakes lists what is wrong with an invalid request, one by one. Message has them all.
+	Mistakes    []string     `json:"mistakes,omitempty"`
 	Diagnostics []Diagnostic `json:"diagnostics,omitempty"`
 	// Lock is the holder of a locked state, where the backend names it.
 	Lock *Lock `json:"lock,omitempty"`
@@ -167,5 +170,5 @@ func (m mistakes) err() error {
 	if len(m.List) == 0 {
 		return nil
 	}
-	return &Error{Code: CodeInvalidRequest, Phase: PhaseValidate, Message: m.Message()}
+	return &Error{Code: CodeInvalidRequest, Phase: PhaseValidate, Message: m.Message(), Mistakes: m.Printable()}
 }

@@ -38,6 +38,15 @@ type Params struct {
 	SecretEnv map[string]string `json:"secret_env,omitempty"`
 	// plain_env.NAME: environment variables that are no secret.
 	PlainEnv map[string]string `json:"plain_env,omitempty"`
+	// Verbatim lists flat keys, such as "var.url", whose values are taken as they
+	// are, with no placeholder expanded. It is for values that were imported.
+	Verbatim []string `json:"verbatim,omitempty"`
+
+	// claim_state: accept a state that has another owner, or an empty one where
+	// the target had objects.
+	ClaimState bool `json:"claim_state,omitempty"`
+	// require_locking=false: accept a backend that takes no lock.
+	AllowUnlocked bool `json:"allow_unlocked,omitempty"`
 
 	// max_destroy: the most objects that one target's plan may destroy. The default is none.
 	MaxDestroy int `json:"max_destroy,omitempty"`

@@ -36,4 +36,10 @@ type Target struct {
 	// Vars are input variables of this target alone. They win over
 	// [Params.Vars], and are taken as typed: no placeholder is expanded.
 	Vars map[string]string `json:"vars,omitempty"`
+
+	// Remote is the [TargetResult.Remote] of the last deploy, from a host that
+	// deploys on several machines. An empty state in its place is [CodeWrongState].
+	Remote *RemoteState `json:"remote,omitempty"`
+	// Modules is a [State.Modules] from earlier. Other child modules are refused.
+	Modules string `json:"modules,omitempty"`
 }

@@ -3,6 +3,8 @@ package tfdeploy
 // A Result says what a call did. It lists every target even when the call
 // fails, survives JSON, and holds no secret and no attribute's value.
 type Result struct {
+	// Release says what the result is about. It has no source and no secret.
+	Release ReleaseName    `json:"release,omitzero"`
 	Targets []TargetResult `json:"targets"`
 	// Outputs has each output under its name for one target. For several it has
 	// HOST.NAME, and also NAME where all agree. Strings are bare, and all else
@@ -12,6 +14,15 @@ type Result struct {
 	Warnings []Warning           `json:"warnings,omitempty"`
 	// Errors are those that the call returned.
 	Errors []*Error `json:"errors,omitempty"`
+}
+
+// A ReleaseName says which version of which artifact goes where.
+type ReleaseName struct {
+	Tenant      string `json:"tenant,omitempty"`
+	Application string `json:"application"`
+	Environment string `json:"environment"`
+	Artifact    string `json:"artifact"`
+	Version     string `json:"version"`
 }
 
 // Err returns the result's errors as one, or nil. It gives a stored result its error back.
@@ -31,10 +42,32 @@ type TargetResult struct {
 	Destroy int `json:"destroy"`
 	// Resources are sorted by address.
 	Resources []ResourceChange `json:"resources,omitempty"`
+	// ChangedOutputs are the outputs that the plan adds, changes or removes, sorted by name.
+	ChangedOutputs []OutputChange `json:"changed_outputs,omitempty"`
+	// NewState says that the plan starts from a state that nothing was deployed to.
+	NewState bool `json:"new_state,omitempty"`
 	// Drifted is filled by [Deployer.Drift] alone.
 	Drifted []DriftedResource `json:"drifted,omitempty"`
 	// Outputs are this target's own, once it is applied or unchanged.
 	Outputs map[string]string `json:"outputs,omitempty"`
+	// Withheld names the outputs that are sensitive or hold a secret, sorted.
+	Withheld []string `json:"withheld,omitempty"`
+	// Remote is set if a deploy has left objects in a remote state. See [Target.Remote].
+	Remote *RemoteState `json:"remote,omitempty"`
+}
+
+// A RemoteState identifies a state that holds a target's objects.
+type RemoteState struct {
+	// ID is that of [State].
+	ID string `json:"id"`
+	// Lineage is the engine's name for the state. It is empty after the deploy that created it.
+	Lineage string `json:"lineage,omitempty"`
+}
+
+// An OutputChange is what a plan does to one output: create, update or delete.
+type OutputChange struct {
+	Name   string `json:"name"`
+	Action Action `json:"action"`
 }
 
 // A Status says how far a target got.
@@ -65,7 +98,19 @@ type ResourceChange struct {
 	PreviousAddress string `json:"previous_address,omitempty"`
 	// Reason says why an object is destroyed or forgotten, for people to read.
 	Reason string `json:"reason,omitempty"`
+	// Progress is set after an apply that failed.
+	Progress Progress `json:"progress,omitempty"`
 }
+
+// Progress says how far a failed apply got with one object.
+type Progress string
+
+// The kinds of progress.
+const (
+	ProgressDone       Progress = "done"
+	ProgressFailed     Progress = "failed" // it was started, and did not succeed
+	ProgressNotStarted Progress = "not_started"
+)
 
 // An Action is a kind of change. An object that is moved or imported and also
 // changed has the action of the change.
@@ -80,6 +125,7 @@ const (
 	ActionMove    Action = "move"
 	ActionImport  Action = "import"
 	ActionForget  Action = "forget"
+	ActionInvoke  Action = "invoke" // runs one of Terraform's action blocks
 )
 
 // A DriftedResource is an object that was changed behind the engine's back.

@@ -13,11 +13,12 @@ import (
 // A Schedule splits a deploy into stages, and does what it likes between them.
 // It calls deploy for each stage, one after another, and stops at the first
 // error, which it returns. Package rollout makes one of waves, bakes and approvals.
-type Schedule func(ctx context.Context, deploy StageFunc) error
+//
+// Deploy plans and guards all targets of a stage, unless that is done already,
+// applies them, and returns their results.
+type Schedule func(ctx context.Context, req Request, deploy func(ctx context.Context, stage ...Batch) ([]TargetResult, error)) error
 
-// A StageFunc plans and guards all targets of one stage, unless that is done
-// already, and then applies them. It returns their results.
-type StageFunc func(ctx context.Context, stage ...Batch) ([]TargetResult, error)
+type stageFunc = func(ctx context.Context, stage ...Batch) ([]TargetResult, error)
 
 // A Batch is part of a stage. A stage's batches are applied side by side.
 type Batch struct {
@@ -35,14 +36,14 @@ func (c *call) rollOut(ctx context.Context) error {
 		for _, r := range c.runs {
 			all.Hosts = append(all.Hosts, r.host)
 		}
-		schedule = func(ctx context.Context, deploy StageFunc) error {
+		schedule = func(ctx context.Context, _ Request, deploy stageFunc) error {
 			_, err := deploy(ctx, all)
 			return err
 		}
 	}
 	c.phase = PhaseApply
 	var oneStage sync.Mutex
-	err := schedule(ctx, func(ctx context.Context, stage ...Batch) ([]TargetResult, error) {
+	err := schedule(ctx, c.req, func(ctx context.Context, stage ...Batch) ([]TargetResult, error) {
 		oneStage.Lock()
 		defer oneStage.Unlock()
 		return c.deployStage(ctx, stage)

@@ -15,7 +15,7 @@ func TestAScheduleIsHeldToEveryTargetOnce(t *testing.T) {
 	s.module(`output "zone" { value = "z" }`)
 	s.hosts("a", "b")
 	deploy := func(last error, stages ...string) outcome {
-		s.options = []tfdeploy.Option{tfdeploy.WithSchedule(func(ctx context.Context, deploy tfdeploy.StageFunc) error {
+		s.options = []tfdeploy.Option{tfdeploy.WithSchedule(func(ctx context.Context, _ tfdeploy.Request, deploy deployStage) error {
 			for _, host := range stages {
 				if _, err := deploy(ctx, tfdeploy.Batch{Hosts: []string{host}}); err != nil {
 					return err

@@ -230,7 +230,7 @@ func TestSealedPlanFollowsASchedule(t *testing.T) {
 		s.hosts("a", "b", "c")
 		approved := s.sealPlan()
 		stages := func(before map[string]func() error) tfdeploy.Option {
-			return tfdeploy.WithSchedule(func(ctx context.Context, deploy tfdeploy.StageFunc) (err error) {
+			return tfdeploy.WithSchedule(func(ctx context.Context, _ tfdeploy.Request, deploy deployStage) (err error) {
 				for _, host := range slices.Backward(slices.Sorted(maps.Keys(before))) {
 					if err = before[host](); err == nil {
 						_, err = deploy(ctx, tfdeploy.Batch{Hosts: []string{host}})

@@ -209,3 +209,6 @@ func equal[T any](t *testing.T, got, want T) {
 		t.Fatalf("(-want +got):\n%s", diff)
 	}
 }
+
+// deployStage is what a schedule is given.
+type deployStage = func(context.Context, ...tfdeploy.Batch) ([]tfdeploy.TargetResult, error)

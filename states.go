@@ -11,6 +11,10 @@ type State struct {
 	// ID is the same for all requests that lead to this state, whatever their
 	// credentials. It is a digest of the backend's type, address and workspace.
 	ID string `json:"id"`
+	// FormerID is the ID that the first release of tfdeploy gave this state, if it differs.
+	FormerID string `json:"former_id,omitempty"`
+	// Modules is a digest of the remote child modules as fetched, if there are any. See [Target.Modules].
+	Modules string `json:"modules,omitempty"`
 	// Blocked is why this machine refuses to deploy the state, if it does.
 	Blocked *Error `json:"blocked,omitempty"`
 }

@@ -72,7 +72,7 @@ func (c *conductor) rollOut() error {
 			return err
 		}
 	}
-	return schedule(c.ctx, c.deploy)
+	return schedule(c.ctx, c.Release.Request, c.deploy)
 }
 
 func (c *conductor) result(failure error) tfdeploy.Result {

@@ -93,7 +93,7 @@ func (c *conductor) approvePlan() error {
 	return c.check(hosts)
 }
 
-// deploy is the release's [tfdeploy.StageFunc].
+// deploy deploys one stage of the release's schedule.
 func (c *conductor) deploy(_ context.Context, stage ...tfdeploy.Batch) ([]tfdeploy.TargetResult, error) {
 	c.giveWay()
 	var hosts []string

@@ -52,7 +52,7 @@ type runner struct {
 	events   func(Event)
 }
 
-func (r *runner) run(ctx context.Context, deploy tfdeploy.StageFunc) error {
+func (r *runner) run(ctx context.Context, _ tfdeploy.Request, deploy func(context.Context, ...tfdeploy.Batch) ([]tfdeploy.TargetResult, error)) error {
 	for _, stage := range r.stages {
 		r.report(Event{Kind: EventStage, Stage: stage})
 		results, err := deploy(ctx, stage.Batches...)

@@ -40,7 +40,7 @@ func (r *trial) run(ctx context.Context, cfg rollout.Config, opts ...rollout.Opt
 	if err != nil {
 		return err
 	}
-	return schedule(ctx, r.deploy)
+	return schedule(ctx, fleet("eu-a", "us-a"), r.deploy)
 }
 
 // gate reads red for each R of colours, and green otherwise.

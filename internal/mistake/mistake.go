@@ -34,6 +34,15 @@ func (l List) Message() string {
 	return redact.Printable(fmt.Sprintf(heading, len(l)) + item + strings.Join(l, item))
 }
 
+// Printable lists the mistakes without anything that a terminal would obey.
+func (l List) Printable() []string {
+	printable := make([]string, len(l))
+	for i, text := range l {
+		printable[i] = redact.Printable(text)
+	}
+	return printable
+}
+
 // Split undoes [List.Message], so that lists can be joined across the public
 // API. Any other text is one mistake.
 func Split(message string) List {
