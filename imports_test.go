@@ -17,7 +17,7 @@ var layers = [][]string{
 	{""},
 	{"internal/probe"},
 	{"install", "secrets", "rollout"},
-	{"durable"},
+	{"config", "durable"},
 	{"cmd", "examples", "internal/dev"},
 }
 

@@ -2,28 +2,30 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/config"
 	"github.com/manent-deployer/tfdeploy/rollout"
 )
 
-// releasing completes a command that works on the release in the input files.
-// run gets it checked, with a deployer that shows its progress.
-func (c *cli) releasing(cmd *cobra.Command, run func(ctx context.Context, r *release, out *report) error) *cobra.Command {
-	in := inputFlags(cmd)
+// loading completes a command that reads the input files. run gets them checked.
+func (c *cli) loading(cmd *cobra.Command, run func(ctx context.Context, r *release, out *report) error) *cobra.Command {
+	c.inputFlags(cmd)
 	if cmd.Args == nil {
 		cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
 	}
 	cmd.Run = c.reporting(func(ctx context.Context, _ []string, out *report) error {
-		r, err := in.load(out)
-		if err != nil {
-			return err
+		r, err := c.load(config.Load)
+		for _, t := range r.Request.Targets { // until a call says more
+			out.Targets = append(out.Targets, tfdeploy.TargetResult{Host: t.Host, Status: tfdeploy.StatusSkipped})
 		}
-		if r.deployer, err = r.deployer.With(tfdeploy.WithEvents(c.console.showProgress(r.request.Targets))); err != nil {
+		if err != nil {
 			return err
 		}
 		return run(ctx, r, out)
@@ -31,21 +33,39 @@ func (c *cli) releasing(cmd *cobra.Command, run func(ctx context.Context, r *rel
 	return cmd
 }
 
+// releasing completes a command that runs the engine, with a deployer that shows its progress.
+func (c *cli) releasing(cmd *cobra.Command, run func(ctx context.Context, r *release, out *report) error) *cobra.Command {
+	return c.loading(cmd, func(ctx context.Context, r *release, out *report) (err error) {
+		// A secret that only some targets lack does not stop a drift check or a repair of the others.
+		undefined := r.CheckSecrets()
+		if slices.ContainsFunc(tfdeploy.Errors(undefined), func(e *tfdeploy.Error) bool { return e.Target == "" }) {
+			return undefined
+		}
+		if r.deployer, err = r.deployer.With(tfdeploy.WithEvents(c.console.showProgress(r.Request.Targets))); err != nil {
+			return err
+		}
+		return run(ctx, r, out)
+	})
+}
+
 func (c *cli) validateCommand() *cobra.Command {
-	return c.releasing(&cobra.Command{
+	return c.loading(&cobra.Command{
 		Use:   "validate",
 		Short: "Check the input files, and print the stages of a rollout",
 		Long: `Check the input files, and report every mistake at once. It reads no secret
 and no artifact, and starts no engine.`,
 		Example: "  tfdeploy validate -d deploy.yml -e env.yml -c config.yml",
-	}, func(_ context.Context, r *release, out *report) error {
-		req := r.request
+	}, func(_ context.Context, r *release, out *report) (err error) {
+		req := r.Request
 		out.printf("Valid: %s %s for %s in %s, %s.", req.Artifact.Name, req.Artifact.Version, req.Application, req.Environment, count(len(req.Targets), "target"))
-		out.Targets, out.Stages = nil, r.stages
-		for _, message := range r.undefinedSecrets() {
-			out.Warnings = append(out.Warnings, tfdeploy.Warning{Code: "undefined_secret", Message: message})
+		out.Targets = nil
+		for _, e := range tfdeploy.Errors(r.CheckSecrets()) {
+			out.Warnings = append(out.Warnings, tfdeploy.Warning{Code: "undefined_secret", Target: e.Target, Message: e.Message})
 		}
-		for _, stage := range r.stages {
+		if r.Rollout != nil {
+			out.Stages, err = rollout.Stages(req, *r.Rollout)
+		}
+		for _, stage := range out.Stages {
 			out.printf("")
 			out.printf("Stage %d: %s", stage.Number, stage.Label)
 			for _, batch := range stage.Batches {
@@ -60,7 +80,7 @@ and no artifact, and starts no engine.`,
 				out.printf("  then wait for an approval")
 			}
 		}
-		return nil
+		return err
 	})
 }
 
@@ -72,7 +92,7 @@ func describeBatch(batch tfdeploy.Batch) string {
 }
 
 func (c *cli) deployCommand() *cobra.Command {
-	return c.releasing(&cobra.Command{
+	cmd := c.releasing(&cobra.Command{
 		Use:   "deploy",
 		Short: "Plan, guard and apply",
 		Long: `Plan and guard every target, then apply them. With a rollout, do so stage by
@@ -81,11 +101,13 @@ stage. A rollout's approvals are asked for on the terminal.`,
   tfdeploy deploy -d net.yml -e net-env.yml --json > net.json
   tfdeploy deploy -d web.yml -e web-env.yml --import net=net.json`,
 	}, func(ctx context.Context, r *release, out *report) error {
-		if err := c.followRollout(r); err != nil {
+		if err := c.readyToApply(r); err != nil {
 			return err
 		}
-		return out.take(r.deployer.Deploy(ctx, r.request))
+		return out.take(r.deployer.Deploy(ctx, r.Request))
 	})
+	c.claimFlag(cmd)
+	return cmd
 }
 
 func (c *cli) driftCommand() *cobra.Command {
@@ -96,8 +118,9 @@ func (c *cli) driftCommand() *cobra.Command {
 The exit status is 2 if all could be checked and one is not in sync.`,
 		Example: "  tfdeploy drift -d deploy.yml -e env.yml",
 	}, func(ctx context.Context, r *release, out *report) error {
-		return out.take(r.deployer.Drift(ctx, r.request))
+		return out.take(r.deployer.Drift(ctx, r.Request))
 	})
+	c.claimFlag(cmd)
 	c.markdownFlag(cmd)
 	return cmd
 }
@@ -112,16 +135,19 @@ func (c *cli) markdownFlag(cmd *cobra.Command) {
 	}
 }
 
-// followRollout makes the release's deployer apply in stages, if it has a rollout.
-func (c *cli) followRollout(r *release) error {
-	if r.rollout == nil {
+// readyToApply makes sure that an apply could not lose state, and that it follows the rollout.
+func (c *cli) readyToApply(r *release) error {
+	if err := errors.Join(checkRecoveryDir(r.Machine), r.CheckSecrets()); err != nil {
+		return err
+	}
+	if r.Rollout == nil {
 		return nil
 	}
 	options := []rollout.Option{rollout.WithEvents(c.console.rolloutEvent)}
 	if c.keyboard != nil {
 		options = append(options, rollout.WithApprover(newPrompt(c.keyboard, c.console)))
 	}
-	schedule, err := rollout.Schedule(r.request, *r.rollout, options...)
+	schedule, err := rollout.Schedule(r.Request, *r.Rollout, options...)
 	if err == nil {
 		r.deployer, err = r.deployer.With(tfdeploy.WithSchedule(schedule))
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/url"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/config"
 	"github.com/manent-deployer/tfdeploy/durable"
 )
 
@@ -124,20 +126,20 @@ again under the same name.`,
 }
 
 func readWorker(configFile, keyFile string) (worker durable.Worker, err error) {
-	var wrong mistakes
-	cfg := readConfig(configFile, &wrong)
-	worker.Deployer, err = cfg.deployer(&wrong)
-	wrong.include(err)
-	if cfg.Concurrency != nil {
-		worker.Concurrency = *cfg.Concurrency
+	machine, err := config.ReadMachine(configFile)
+	if err == nil {
+		err = checkRecoveryDir(machine)
 	}
 	if keyFile != "" {
-		key, err := readKey(keyFile)
-		wrong.include(err)
-		worker.Key = &key
+		key, keyErr := readKey(keyFile)
+		worker.Key, err = &key, errors.Join(err, keyErr)
 	}
-	worker.Secrets = secretResolver
-	return worker, wrong.err()
+	if err != nil {
+		return worker, err
+	}
+	worker.Concurrency, worker.Secrets = machine.Concurrency, config.SecretResolver
+	worker.Deployer, err = tfdeploy.New(machine.Options...)
+	return worker, err
 }
 
 func (c *cli) submitCommand() *cobra.Command {
@@ -151,43 +153,33 @@ the same release.`,
 		Example: "  tfdeploy submit --id dns-2.0.1 -d deploy.yml -e env.yml",
 		Args:    cobra.NoArgs,
 	}
-	in := inputFlags(cmd)
+	c.inputFlags(cmd)
 	cmd.Flags().StringVar(&submission.ID, "id", "", "your name for the release, its `ID`")
 	cmd.Flags().BoolVar(&submission.ApprovePlan, "approve-plan", false, "seal the plan, and wait for its digest to be approved")
 	byFlag(cmd, &submission.By)
 	require(cmd, "id")
 	return c.connected(cmd, func(ctx context.Context, client *durable.Client) (reporter, error) {
-		r, err := in.read()
+		r, err := c.load(config.LoadForLookup)
 		if err != nil {
 			return nil, err
 		}
-		if len(in.imports) > 0 || len(r.sources) == 0 {
-			r.resolveImports(r.readImports(in.imports))
-		} else {
-			submission.Imports, submission.Current = r.imports, r.currentLines()
-			r.partial = true // Submit checks the request, once it has the imports.
-		}
-		if err := r.check(); err != nil {
+		if err := r.CheckSecrets(); err != nil {
 			return nil, err
 		}
-		if undefined := r.undefinedSecrets(); len(undefined) > 0 {
-			return nil, &tfdeploy.Error{Code: tfdeploy.CodeSecretUnavailable, Phase: tfdeploy.PhaseValidate, Message: undefined.Message()}
-		}
-		submission.Request, submission.Secrets = r.request, r.secrets
-		if r.rollout != nil {
-			submission.Rollout = *r.rollout
+		submission.Request, submission.Secrets = r.Request, r.Secrets
+		submission.Imports, submission.Current = r.Imports, r.currentLines()
+		if r.Rollout != nil {
+			submission.Rollout = *r.Rollout
 		}
 		return reportStatus(client.Submit(ctx, r.deployer, submission))
 	})
 }
 
-// currentLines says where each import comes from. What it leaves out is as in this release.
+// currentLines says where each import comes from.
 func (r *release) currentLines() map[string]durable.Line {
 	lines := map[string]durable.Line{}
-	for name, source := range r.sources {
-		line := durable.Line(source.Current)
-		line.Application, line.Environment = cmp.Or(line.Application, r.request.Application), cmp.Or(line.Environment, r.request.Environment)
-		lines[name] = line
+	for name, source := range r.Sources {
+		lines[name] = durable.Line(source)
 	}
 	return lines
 }

@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/manent-deployer/tfdeploy"
 )
 
 func main() {
@@ -31,6 +33,9 @@ type cli struct {
 	keyboard io.Reader
 
 	json, markdown bool
+	inputs         inputs
+	// release is what the input files are about, once they are read.
+	release tfdeploy.ReleaseName
 	// status is the exit status, once a report has been printed.
 	status *int
 }

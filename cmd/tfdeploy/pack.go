@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/config"
 )
 
 func (c *cli) packCommand() *cobra.Command {
@@ -22,12 +23,12 @@ lists. The same files give the same bytes.`,
   tfdeploy pack . -o net.tgz --module-dir envs/prod --platform linux_arm64`,
 		Args: oneArgument("the directory to pack"),
 		Run: c.reporting(func(ctx context.Context, args []string, out *report) error {
-			var wrong mistakes
-			deployer, err := readConfig(configPath, &wrong).deployer(&wrong)
-			if wrong.include(err); len(wrong.List) > 0 {
-				return wrong.err()
+			machine, err := config.ReadMachine(configPath)
+			if err != nil {
+				return err
 			}
-			if deployer, err = deployer.With(tfdeploy.WithEvents(c.console.showProgress(nil))); err != nil {
+			deployer, err := tfdeploy.New(append(machine.Options, tfdeploy.WithEvents(c.console.showProgress(nil)))...)
+			if err != nil {
 				return err
 			}
 			var sum string

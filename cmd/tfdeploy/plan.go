@@ -26,13 +26,14 @@ With it, the plan is sealed in a file, and its digest is what people approve.`,
   tfdeploy plan -d deploy.yml -e env.yml --out plan.sealed --key-file plan.key`,
 	}, func(ctx context.Context, r *release, out *report) error {
 		if path == "" && keyFile == "" {
-			return out.take(r.deployer.DryRun(ctx, r.request))
+			return out.take(r.deployer.DryRun(ctx, r.Request))
 		}
 		return seal(ctx, r, path, keyFile, out)
 	})
 	cmd.Flags().StringVar(&path, "out", "", "seal the plan in this `FILE`")
 	keyFlag(cmd, &keyFile)
 	cmd.MarkFlagsRequiredTogether("out", "key-file")
+	c.claimFlag(cmd)
 	c.markdownFlag(cmd)
 	return cmd
 }
@@ -48,7 +49,7 @@ func seal(ctx context.Context, r *release, path, keyFile string, out *report) er
 	var digest string
 	// Planning comes inside, so that a file that cannot be written is found first.
 	err = writeAtomically(path, 0o600, func(w io.Writer) error {
-		plan, err := r.deployer.Plan(ctx, r.request)
+		plan, err := r.deployer.Plan(ctx, r.Request)
 		if err := out.take(plan.Result(), err); err != nil {
 			return err
 		}
@@ -79,7 +80,7 @@ guard it again, and apply it. With a rollout, apply it stage by stage.`,
 	cmd.Flags().StringVar(&digest, "digest", "", "the `DIGEST` that was approved")
 	require(cmd, "key-file", "digest")
 	return c.releasing(cmd, func(ctx context.Context, r *release, out *report) error {
-		if err := c.followRollout(r); err != nil {
+		if err := c.readyToApply(r); err != nil {
 			return err
 		}
 		file, key, err := openSealed(cmd.Flags().Arg(0), keyFile)
@@ -87,7 +88,7 @@ guard it again, and apply it. With a rollout, apply it stage by stage.`,
 			return err
 		}
 		defer file.Close()
-		plan, err := r.deployer.Open(ctx, r.request, file, key, digest)
+		plan, err := r.deployer.Open(ctx, r.Request, file, key, digest)
 		if err != nil {
 			return out.take(plan.Result(), err)
 		}
@@ -164,7 +165,7 @@ func keyFlag(cmd *cobra.Command, path *string) {
 }
 
 func readKey(path string) (key tfdeploy.Key, err error) {
-	text, err := readText(path)
+	text, err := os.ReadFile(path)
 	if err == nil {
 		key, err = tfdeploy.ParseKey(strings.TrimSpace(string(text)))
 	}

@@ -22,7 +22,7 @@ Run it on the machine where the deploy failed.`,
   tfdeploy recover --target north --discard -d deploy.yml -e env.yml`,
 	}, func(ctx context.Context, r *release, out *report) error {
 		out.Targets = nil
-		recovery, err := r.deployer.Recover(ctx, r.request, host, options)
+		recovery, err := r.deployer.Recover(ctx, r.Request, host, options)
 		if out.Recovery = recovery; recovery == nil {
 			return err
 		}
@@ -52,7 +52,7 @@ first that its holder is no longer running.`,
 		Example: "  tfdeploy unlock --target north --lock-id 5b1c7e1a-... -d deploy.yml -e env.yml",
 	}, func(ctx context.Context, r *release, out *report) error {
 		out.Targets = nil
-		if err := r.deployer.Unlock(ctx, r.request, host, id); err != nil {
+		if err := r.deployer.Unlock(ctx, r.Request, host, id); err != nil {
 			return err
 		}
 		out.printf("%s: the state is unlocked.", host)

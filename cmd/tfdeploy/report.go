@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -80,6 +81,7 @@ func (c *cli) print(full reporter, err error) {
 	if err != nil {
 		r.Errors = errorsOf(err)
 	}
+	r.Release = cmp.Or(r.Release, c.release)
 	if r.Targets == nil {
 		r.Targets = []tfdeploy.TargetResult{}
 	}

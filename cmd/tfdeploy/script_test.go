@@ -20,6 +20,13 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"tfdeploy": main})
 }
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // TestScriptsWithoutEngine runs the scripts that start no engine.
 func TestScriptsWithoutEngine(t *testing.T) {
 	t.Parallel()

@@ -43,16 +43,6 @@ func (l List) Printable() []string {
 	return printable
 }
 
-// Split undoes [List.Message], so that lists can be joined across the public
-// API. Any other text is one mistake.
-func Split(message string) List {
-	parts := strings.Split(message, item)
-	if parts[0] != fmt.Sprintf(heading, len(parts)-1) {
-		return List{message}
-	}
-	return parts[1:]
-}
-
 // Nearest returns the first of the known names that is fewest edits from what
 // was typed, and how many those are. Without any names they are negative.
 func Nearest(typed string, known []string) (name string, edits int) {

@@ -1,14 +1,13 @@
 package mistake_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy/internal/mistake"
 )
 
-func TestMessageAndSplit(t *testing.T) {
+func TestMessage(t *testing.T) {
 	for message, texts := range map[string][]string{
 		"a":                            {"a", "a"},
 		"2 mistakes:\n  a\n  b":        {"a", "b", "a"},
@@ -20,9 +19,6 @@ func TestMessageAndSplit(t *testing.T) {
 		}
 		if got := list.Message(); got != message {
 			t.Errorf("%q are worded as %q, want %q", texts, got, message)
-		}
-		if got := mistake.Split(message); !slices.Equal(got, list) {
-			t.Errorf("%q is split into %q, want %q", message, got, list)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"cmp"
@@ -17,7 +17,30 @@ import (
 	"github.com/manent-deployer/tfdeploy/install"
 )
 
-// A config is config.yml: this machine. What it leaves out has the library's default.
+// A Machine is what config.yml says.
+type Machine struct {
+	// Options are for [tfdeploy.New]. What the file leaves out has the library's default.
+	Options []tfdeploy.Option
+	// Concurrency and RecoveryDir repeat two of them, and are zero unless the file sets them.
+	Concurrency int
+	RecoveryDir string
+
+	descriptorPolicy []string
+	credentials      []tfdeploy.ArtifactCredential
+}
+
+// ReadMachine reads config.yml, or manent's own file. Without a path it gives the defaults.
+func ReadMachine(path string) (*Machine, error) {
+	var wrong mistakes
+	machine, _ := wrong.readMachine(path)
+	return machine, wrong.err()
+}
+
+func (m *mistakes) readMachine(path string) (machine *Machine, parsed bool) {
+	c := readConfig(path, m)
+	return c.machine(m), !c.unreadable
+}
+
 type config struct {
 	Binary              string `json:"binary"`
 	Version             string `json:"version"`
@@ -99,14 +122,13 @@ func readConfig(path string, wrong *mistakes) *config {
 	return cfg
 }
 
-// deployer makes the deployer that the file describes. A setting that the
-// library refuses is a mistake and is left out, so that validation can go on.
-func (c *config) deployer(wrong *mistakes) (*tfdeploy.Deployer, error) {
+// machine leaves out a setting that the library refuses, so that validation can go on.
+func (c *config) machine(wrong *mistakes) *Machine {
 	var accepted []tfdeploy.Option
 	set := func(key string, option tfdeploy.Option) {
 		_, err := tfdeploy.New(option)
-		for _, e := range errorsOf(err) {
-			wrong.Add("%s: %s: %s", c.path, key, strings.TrimPrefix(e.Message, key+": "))
+		for _, text := range listed(err) {
+			wrong.Add("%s: %s: %s", c.path, key, strings.TrimPrefix(text, key+": "))
 		}
 		if err == nil {
 			accepted = append(accepted, option)
@@ -151,7 +173,11 @@ func (c *config) deployer(wrong *mistakes) (*tfdeploy.Deployer, error) {
 		credentials = append(credentials, tfdeploy.ArtifactCredential(credential))
 	}
 	set("artifact_credentials", tfdeploy.WithArtifactCredentials(credentials...))
-	return tfdeploy.New(accepted...)
+	machine := &Machine{Options: accepted, RecoveryDir: locate(c.path, c.RecoveryDir), descriptorPolicy: c.DescriptorPolicy.Params, credentials: credentials}
+	if c.Concurrency != nil {
+		machine.Concurrency = *c.Concurrency
+	}
+	return machine
 }
 
 func (c *config) engine(wrong *mistakes) tfdeploy.Engine {

@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"fmt"
@@ -43,7 +43,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 params: {b: NO, <<: [*first, *second], c: *c, d: é😀}`,
 	} {
 		var wrong mistakes
-		got, _ := readEnvironment(fileWith(t, content), &wrong)
+		got, _ := wrong.readEnvironment(fileWith(t, content))
 		if diff := cmp.Diff(want, got.Params); diff != "" || wrong.List != nil {
 			t.Errorf("%s: %v %s", name, wrong, diff)
 		}
@@ -79,7 +79,7 @@ func TestMistakesInFilesNameTheirLine(t *testing.T) {
 		"params:\n  workspace: {application}-{host}\n": "quote a value",
 	} {
 		var wrong mistakes
-		readEnvironment(fileWith(t, content), &wrong)
+		wrong.readEnvironment(fileWith(t, content))
 		if len(wrong.List) != 1 || !strings.Contains(wrong.List[0], want) {
 			t.Errorf("%q gives %q, want one with %q", content, wrong, want)
 		}
@@ -93,7 +93,7 @@ func TestMergesOfMergesStayCheap(t *testing.T) {
 		content += fmt.Sprintf("- labels: &l%d {<<: [*l%d, *l%[2]d]}\n", i+1, i)
 	}
 	var wrong mistakes
-	if got, _ := readEnvironment(fileWith(t, content), &wrong); wrong.List != nil || got.Targets[100].Labels["a"] != "b" {
+	if got, _ := wrong.readEnvironment(fileWith(t, content)); wrong.List != nil || got.Targets[100].Labels["a"] != "b" {
 		t.Errorf("got %v and %v", got.Targets[100], wrong)
 	}
 }
@@ -107,8 +107,7 @@ func TestConfig(t *testing.T) {
 	} {
 		var wrong mistakes
 		c := readConfig(fileWith(t, content), &wrong)
-		_, err := c.deployer(&wrong)
-		must(t, err)
+		c.machine(&wrong)
 		must(t, wrong.err())
 		if got := fmt.Sprint(c.Version, " ", *c.Concurrency, c.SchemaCache, *c.CacheLimit, *c.GracePeriod); got != "1.10.0 10 true 2147483648 1m30s" {
 			t.Errorf("%q gives %s", content, got)
@@ -126,8 +125,9 @@ func TestConfig(t *testing.T) {
 		"artifact_credentials: [{prefix: foo}]": "artifact_credentials",
 	} {
 		var wrong mistakes
-		_, err := readConfig(fileWith(t, content), &wrong).deployer(&wrong)
-		if err != nil || len(wrong.List) == 0 || !strings.Contains(wrong.List[0], want) {
+		_, err := ReadMachine(fileWith(t, content))
+		wrong.include(err)
+		if len(wrong.List) == 0 || !strings.Contains(wrong.List[0], want) {
 			t.Errorf("%q gives %q and %v, want %q", content, wrong, err, want)
 		}
 	}
@@ -139,17 +139,16 @@ func TestPathsAreRelativeToTheirFile(t *testing.T) {
 		"app/deploy.yml": "artifact: {source: ../dist/a.tgz}",
 		"ops/env.yml":    `secrets: [{name: a, ref: "file:a.txt"}, {name: b, ref: "env:B"}]`,
 	})
-	r, err := (&inputs{descriptor: filepath.Join(dir, "app/deploy.yml"), environment: filepath.Join(dir, "ops/env.yml")}).read()
-	must(t, err)
+	r, _ := Load(Files{Descriptor: filepath.Join(dir, "app/deploy.yml"), Environment: filepath.Join(dir, "ops/env.yml")})
 	want := []string{filepath.Join(dir, "dist/a.tgz"), "file:" + filepath.Join(dir, "ops/a.txt"), "env:B", "https://x.test/a"}
-	if diff := cmp.Diff(want, []string{r.request.Artifact.Source, r.secrets["a"], r.secrets["b"], locate(dir, "https://x.test/a")}); diff != "" {
+	if diff := cmp.Diff(want, []string{r.Request.Artifact.Source, r.Secrets["a"], r.Secrets["b"], locate(dir, "https://x.test/a")}); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestManualNamesEveryConfigKey(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile("../../docs/cli.md")
+	manual, err := os.ReadFile("../docs/cli.md")
 	must(t, err)
 	for key := range fieldsOf(reflect.TypeFor[config]()) {
 		if !strings.Contains(string(manual), "| `"+key+"`") {

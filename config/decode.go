@@ -1,10 +1,9 @@
-package main
+package config
 
 import (
 	"cmp"
 	"encoding"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -12,8 +11,6 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/manent-deployer/tfdeploy/internal/mistake"
 )
 
 // A decoder fills structs, by their JSON names, from one file's document. The
@@ -232,24 +229,6 @@ func fieldsOf(t reflect.Type) map[string][]int {
 		}
 	}
 	return fields
-}
-
-// suggestKey names the key that was probably meant, or else all of them.
-func suggestKey[V any](typed string, among map[string]V) string {
-	if len(among) == 0 {
-		return "there are none"
-	} else if near := nearKey(typed, among); near != "" {
-		return fmt.Sprintf("did you mean %q?", near)
-	}
-	return "the known ones are " + strings.Join(slices.Sorted(maps.Keys(among)), ", ")
-}
-
-// nearKey returns the key that is at most a slip of the fingers from typed, if there is one.
-func nearKey[V any](typed string, among map[string]V) string {
-	if near, edits := mistake.Nearest(typed, slices.Sorted(maps.Keys(among))); edits <= 2 {
-		return near
-	}
-	return ""
 }
 
 func unalias(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }

@@ -1,0 +1,66 @@
+package config
+
+import (
+	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/rollout"
+)
+
+// A descriptor is deploy.yml: what to release.
+type descriptor struct {
+	APIVersion  string            `json:"apiVersion"`
+	Application string            `json:"application"`
+	Environment string            `json:"environment"`
+	Tenant      string            `json:"tenant"`
+	Artifact    tfdeploy.Artifact `json:"artifact"`
+	Deploy      struct {
+		Params map[string]string `json:"params"`
+	} `json:"deploy"`
+}
+
+// An environment is env.yml: where and how.
+type environment struct {
+	Plugin      string                        `json:"plugin"`
+	Targets     []target                      `json:"targets"`
+	Params      map[string]string             `json:"params"`
+	Secrets     []secretRef                   `json:"secrets"`
+	Exports     map[string]tfdeploy.Export    `json:"exports"`
+	Imports     map[string]importSource       `json:"imports"`
+	TargetsFrom []tfdeploy.ImportRef          `json:"targets_from"`
+	ParamsFrom  map[string]tfdeploy.ImportRef `json:"params_from"`
+	Rollout     *rollout.Config               `json:"rollout"`
+}
+
+// A target has manent's port and user too, which mean nothing for a state.
+type target struct {
+	tfdeploy.Target
+	Port int    `json:"port"`
+	User string `json:"user"`
+}
+
+type secretRef struct {
+	Name string `json:"name"`
+	Ref  string `json:"ref"`
+}
+
+type importSource struct {
+	Current Source `json:"current"`
+}
+
+// readDescriptor also reports whether the file could be parsed at all.
+func (m *mistakes) readDescriptor(path string) (d descriptor, parsed bool) {
+	parsed = decodeFile(path, &d, m)
+	if d.APIVersion != "" && d.APIVersion != "manent/v1" {
+		m.Add("%s: apiVersion is %q, but must be manent/v1", path, d.APIVersion)
+	}
+	d.Artifact.Source = locate(path, d.Artifact.Source)
+	return d, parsed
+}
+
+// readEnvironment also reports whether the file could be parsed at all.
+func (m *mistakes) readEnvironment(path string) (e environment, parsed bool) {
+	parsed = decodeFile(path, &e, m)
+	if e.Plugin != "" && e.Plugin != "terraform" {
+		m.Add("%s: plugin is %q, but must be terraform, for OpenTofu too", path, e.Plugin)
+	}
+	return e, parsed
+}
