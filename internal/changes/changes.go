@@ -3,14 +3,7 @@ package changes
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"slices"
-	"strings"
-
-	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/manent-deployer/tfdeploy/internal/engine"
 )
@@ -24,6 +17,7 @@ const (
 	Move    = "move"
 	Import  = "import"
 	Forget  = "forget"
+	Invoke  = "invoke" // runs one of Terraform's action blocks
 )
 
 // A Change is what a plan does to one object.
@@ -41,7 +35,7 @@ func (c Change) Destroys() bool { return c.Action == Delete || c.Action == Repla
 
 // Known reports whether the guard understands the action.
 func (c Change) Known() bool {
-	return slices.Contains([]string{Create, Update, Replace, Delete, Move, Import, Forget}, c.Action)
+	return slices.Contains([]string{Create, Update, Replace, Delete, Move, Import, Forget, Invoke}, c.Action)
 }
 
 // Count counts objects as the engines do.
@@ -81,128 +75,6 @@ func FromStream(stream *engine.Stream) ([]Change, bool) {
 		return nil, false
 	}
 	return sorted(changes), true
-}
-
-// A Plan is the part of `show -json` that is needed here. A tfjson.Plan would
-// decode every value, and omits whether planning failed.
-type Plan struct {
-	FormatVersion string     `json:"format_version"`
-	Errored       bool       `json:"errored"`
-	Changes       []resource `json:"resource_changes"`
-	Drift         []resource `json:"resource_drift"`
-}
-
-type resource struct {
-	Address  string              `json:"address"`
-	Previous string              `json:"previous_address"`
-	Mode     tfjson.ResourceMode `json:"mode"`
-	Deposed  string              `json:"deposed"`
-	Reason   string              `json:"action_reason"`
-	Change   struct {
-		Actions      tfjson.Actions      `json:"actions"`
-		Importing    *json.RawMessage    `json:"importing"`
-		ReplacePaths [][]json.RawMessage `json:"replace_paths"`
-		Before       json.RawMessage     `json:"before"`
-		After        json.RawMessage     `json:"after"`
-		AfterUnknown json.RawMessage     `json:"after_unknown"`
-	} `json:"change"`
-}
-
-// FromShow reads the output of `show -json`.
-func FromShow(r io.Reader) (*Plan, error) {
-	plan := new(Plan)
-	switch err := json.NewDecoder(r).Decode(plan); {
-	case err != nil:
-		return nil, errors.New("the engine's JSON form of the plan is cut short or damaged") // The cause might quote it.
-	case !strings.HasPrefix(plan.FormatVersion, "1."):
-		return nil, fmt.Errorf("the engine's JSON form of the plan has the unknown version %q", plan.FormatVersion)
-	case plan.Errored:
-		return nil, errors.New("the plan is incomplete, because planning failed")
-	}
-	return plan, nil
-}
-
-// List returns the plan's changes, sorted by address.
-func (p *Plan) List() []Change {
-	var changes []Change
-	for _, r := range p.Changes {
-		for _, action := range r.actions() {
-			change := Change{Address: r.Address, Action: action}
-			if r.Previous != r.Address {
-				change.Previous = r.Previous
-			}
-			if change.Destroys() || action == Forget {
-				change.Reason = r.reason()
-			}
-			changes = append(changes, change)
-		}
-	}
-	return sorted(changes)
-}
-
-func (r resource) actions() []string {
-	words := make([]string, len(r.Change.Actions))
-	for i, action := range r.Change.Actions {
-		words[i] = string(action)
-	}
-	switch phrase := strings.Join(words, " and "); phrase {
-	case "read", "open":
-		return nil
-	case "no-op":
-		if r.Change.Importing != nil {
-			return []string{Import}
-		} else if r.Previous != "" && r.Previous != r.Address {
-			return []string{Move}
-		}
-		return nil
-	case Delete:
-		if r.Mode == tfjson.DataResourceMode {
-			return nil // Dropping a data source destroys nothing.
-		}
-		return words
-	case Create, Update, Forget, "create and forget", "forget and create":
-		return words
-	case "delete and create", "create and delete":
-		return []string{Replace}
-	default:
-		return []string{fmt.Sprintf("%q", phrase)}
-	}
-}
-
-var reasons = map[string]string{
-	"replace_because_tainted":           "replaced because it was tainted by a failed apply",
-	"replace_by_triggers":               "replaced because of replace_triggered_by",
-	"replace_by_request":                "replaced on request",
-	"delete_because_no_resource_config": "removed from the module",
-	"delete_because_no_module":          "its module was removed",
-	"delete_because_no_move_target":     "moved to an address that is not in the module",
-	"delete_because_wrong_repetition":   "removed from the module by a change between count, for_each and neither",
-	"delete_because_count_index":        "removed from the module by a lower count",
-	"delete_because_each_key":           "removed from the module with its for_each key",
-	"delete_because_enabled_false":      "no longer enabled",
-}
-
-func (r resource) reason() string {
-	if r.Deposed != "" {
-		return "a deposed object, left over from a failed replacement"
-	}
-	if reason, ok := reasons[r.Reason]; ok {
-		return reason
-	}
-	var attributes []string
-	for _, path := range r.Change.ReplacePaths {
-		var name string // Deeper steps may be keys, which are values.
-		if len(path) > 0 && json.Unmarshal(path[0], &name) == nil && !slices.Contains(attributes, name) {
-			attributes = append(attributes, name)
-		}
-	}
-	switch {
-	case len(attributes) > 0:
-		return "replaced because " + strings.Join(attributes, ", ") + " changed"
-	case len(r.Change.Actions) > 1:
-		return "replaced because it cannot be updated in place"
-	}
-	return "removed from the module"
 }
 
 func sorted(changes []Change) []Change {

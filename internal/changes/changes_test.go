@@ -100,3 +100,24 @@ func TestDriftIsWhatThePlanOverrules(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkOfAnUnknownKindIsAnUnknownAction(t *testing.T) {
+	for members, want := range map[string]string{
+		`"deferred_changes": [{"reason": "absent_prereq"}]`:                  `the plan "deferred_changes"`,
+		`"deferred_action_invocations": [ {} ]`:                              `the plan "deferred_action_invocations"`,
+		`"delete": [1]`:                                                      `the plan "delete"`,
+		`"output_changes": {"o": {"actions": ["publish"]}}`:                  `output.o "publish"`,
+		`"deferred_changes": [ ], "note": "[x]", "more": {"a": [1]}`:         "",
+		`"checks": [{"status": "fail"}], "relevant_attributes": [{"a": []}]`: "",
+	} {
+		var got string
+		for _, c := range show(t, members).List() {
+			if got += c.Address + " " + c.Action; c.Known() {
+				t.Errorf("%s: %v is known", members, c)
+			}
+		}
+		if got != want {
+			t.Errorf("%s: got %s", members, got)
+		}
+	}
+}

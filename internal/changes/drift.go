@@ -19,13 +19,13 @@ type Drift struct {
 // accepts, such as a new timestamp or one under ignore_changes, are no drift.
 func (p *Plan) Drifted() []Drift {
 	planned := map[string]resource{}
-	for _, r := range p.Changes {
+	for _, r := range p.resources {
 		if r.Deposed == "" && !r.Change.Actions.NoOp() {
 			planned[r.Address] = r
 		}
 	}
 	var drifted []Drift
-	for _, outside := range p.Drift {
+	for _, outside := range p.drift {
 		response, ok := planned[outside.Address]
 		if !ok || outside.Deposed != "" {
 			continue

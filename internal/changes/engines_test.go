@@ -23,6 +23,7 @@ var deployed = testkit.Files{
 	"keyed.tf":      `resource "terraform_data" "keyed" { for_each = toset(["a", "b"]) }`,
 	"module.tf":     `module "m" { source = "./child" }`,
 	"child/main.tf": `resource "terraform_data" "y" {}` + dataSource("inner", ""),
+	"outputs.tf":    output("same", "1") + output("changed", "1") + output("dropped", "1"),
 	"data.tf":       dataSource("outer", ""),
 	"other.json":    `{"version": 4, "terraform_version": "1.9.0", "serial": 1, "lineage": "other"}`,
 }
@@ -39,6 +40,8 @@ func dataSource(name, more string) string {
 	return block(`data "terraform_remote_state" "`+name+`"`, `backend = "local"`, `config = { path = "other.json" }`, more)
 }
 
+func output(name, value string) string { return block(`output "`+name+`"`, "value = "+value) }
+
 func moved(from, to string) string { return block("moved", "from = "+from, "to = "+to) }
 
 type kind struct {
@@ -50,6 +53,7 @@ type kind struct {
 	// fromStream says that the stream is enough. Otherwise it must be declined.
 	fromStream bool
 	want       []string
+	outputs    []changes.Output
 }
 
 func kinds(e testkit.Engine) []kind {
@@ -62,7 +66,9 @@ func kinds(e testkit.Engine) []kind {
 	}
 	return []kind{
 		{name: "nothing", file: "new.tf", fromStream: true},
-		{name: "output", file: "new.tf", code: `output "o" { value = 1 }`, fromStream: true},
+		{name: "outputs", file: "outputs.tf", fromStream: true,
+			code:    output("same", "1") + output("changed", "2") + output("added", "1") + output("absent", "null"),
+			outputs: []changes.Output{{Name: "added", Action: "create"}, {Name: "changed", Action: "update"}, {Name: "dropped", Action: "delete"}}},
 		{name: "create", file: "new.tf", code: resource("z", `for_each = toset(["b", "a\"$${}<\n"])`), fromStream: true,
 			want: []string{`create z["a\"$${}<\n"]`, `create z["b"]`}},
 		{name: "update", file: "x.tf", code: resource("x", "input = 1"), fromStream: true, want: []string{"update x"}},
@@ -117,7 +123,11 @@ func TestTheStreamIsDeclinedOrAgreesWithShow(t *testing.T) {
 		for _, k := range kinds(e) {
 			t.Run(k.name, func(t *testing.T) {
 				t.Parallel()
-				stream, shown := k.plan(t, e, start.withState(deployed))
+				stream, plan := k.plan(t, e, start.withState(deployed))
+				if got := plan.Outputs(); !slices.Equal(got, k.outputs) {
+					t.Errorf("the outputs that change are %v", got)
+				}
+				shown := plan.List()
 				if diff := cmp.Diff(k.want, describe(shown)); diff != "" {
 					t.Errorf("show (-want +got):\n%s", diff)
 				}
@@ -132,7 +142,27 @@ func TestTheStreamIsDeclinedOrAgreesWithShow(t *testing.T) {
 	})
 }
 
-func (k kind) plan(t *testing.T, e testkit.Engine, files testkit.Files) (*engine.Stream, []changes.Change) {
+func TestAnActionIsListedWithItsTrigger(t *testing.T) {
+	testkit.EachEngine(t, func(t *testing.T, e testkit.Engine) {
+		if e.Name == "tofu" {
+			t.Skip("only Terraform has action blocks")
+		}
+		e.SkipBefore(t, "1.14")
+		trigger := block("action_trigger", "events = [before_create, after_create]", "actions = [action.local_command.migrate]")
+		code := resource("z", block("lifecycle", trigger)) + block(`action "local_command" "migrate"`, block("config", `command = "true"`))
+		_, plan := kind{file: "new.tf", code: code, provider: "local"}.plan(t, e, testkit.Files{})
+		want := []string{
+			"invoke action.local_command.migrate: triggered by after_create of z",
+			"invoke action.local_command.migrate: triggered by before_create of z",
+			"create z",
+		}
+		if diff := cmp.Diff(want, describe(plan.List())); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	})
+}
+
+func (k kind) plan(t *testing.T, e testkit.Engine, files testkit.Files) (*engine.Stream, *changes.Plan) {
 	if k.provider != "" {
 		e.SkipBefore(t, "1.11")
 		maps.Copy(files, e.Module(t, "", "", k.provider))
@@ -153,7 +183,7 @@ func (k kind) plan(t *testing.T, e testkit.Engine, files testkit.Files) (*engine
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &planned.Stream, shown.List()
+	return &planned.Stream, shown
 }
 
 func describe(list []changes.Change) (lines []string) {
