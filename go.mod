@@ -28,6 +28,7 @@ require (
 	github.com/mattn/go-runewidth v0.0.30
 	github.com/moby/patternmatcher v0.6.1
 	github.com/opentofu/tofudl v0.0.1
+	github.com/prometheus/procfs v0.23.0
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/spf13/cobra v1.10.2
 	github.com/yuin/goldmark v1.8.8
