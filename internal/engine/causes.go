@@ -208,3 +208,40 @@ func (s *Stream) Sound() bool {
 // CreationCollided reports whether a workspace could not be made because
 // PostgreSQL has one lock for making any of them.
 func (s *Stream) CreationCollided() bool { return s.says(creationLock) }
+
+// FromModule reports whether the diagnostic is about the module's own code.
+func (d Diagnostic) FromModule() bool { return d.Range.Filename != "" && d.Address == "" }
+
+// IsFailedCheck reports whether the detail is the error_message of a condition that does not hold.
+func (d Diagnostic) IsFailedCheck() bool { return authored.MatchString(d.Summary) }
+
+// IsSensitiveOutput reports whether an output that is not marked sensitive has a sensitive value.
+func (d Diagnostic) IsSensitiveOutput() bool { return d.Summary == "Output refers to sensitive values" }
+
+// SensitiveForEach reports whether a for_each was given a sensitive value.
+func (s *Stream) SensitiveForEach() bool {
+	return s.says(phrases(`^Invalid for_each argument Sensitive values`))
+}
+
+// UnmetVersion reports whether the engine fails a required_version, of any module.
+func (s *Stream) UnmetVersion() bool { return s.says(phrases(`^Unsupported \w+ Core version`)) }
+
+// ForeignState reports whether the state is one that this engine cannot read.
+func (s *Stream) ForeignState() bool { return s.says(phrases(`Unsupported state file format`)) }
+
+// DiskFull reports whether the engine ran out of room.
+func (s *Stream) DiskFull() bool { return s.says(phrases(`: no space left on device`)) }
+
+// FailedActions lists the action blocks that failed. No later plan invokes them again.
+func (s *Stream) FailedActions() []string { return s.failedActions }
+
+// CompletedActions has the address of an action block for each time that it succeeded.
+// An apply that fails may skip some of its plan's [Stream.Invocations] for good.
+func (s *Stream) CompletedActions() []string { return s.completedActions }
+
+// Tainted lists the objects that were created and whose provisioners then failed.
+func (s *Stream) Tainted() []string {
+	return s.addresses(func(h Hook) bool {
+		return h.Type == HookErrored && h.Action == "create" && slices.Contains(s.provisioned, h.Resource.Address)
+	})
+}

@@ -8,6 +8,7 @@ import "os"
 const Supported = false
 
 type process struct {
+	*os.Process
 	exited chan struct{}
 	state  *os.ProcessState
 }

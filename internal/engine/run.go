@@ -40,8 +40,13 @@ type Command struct {
 	Grace time.Duration
 	// Streams says that standard output is the engine's -json message stream.
 	Streams bool
-	// OnHook, if set, follows the stream's objects while the engine runs.
+	// OnStart, if set, gets the engine's process ID, on the goroutine that called [Run].
+	OnStart func(pid int)
+	// OnHook, if set, follows the stream's objects, on the goroutine that called [Run].
 	OnHook func(Hook)
+	// OnExit, if set, runs on another goroutine as soon as an engine that started has
+	// exited, even while OnHook is blocked. It follows OnStart, and [Run] waits for it.
+	OnExit func()
 }
 
 // An Outcome is how a command ended. Its text is raw, and may hold secrets.
@@ -92,9 +97,18 @@ func Run(ctx context.Context, cmd Command) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	if cmd.OnStart != nil {
+		cmd.OnStart(proc.Pid)
+	}
 	// Stopping has its own goroutine, so that a slow OnHook cannot delay it.
 	interrupts := make(chan int, 1)
-	go func() { interrupts <- stopWhenDone(ctx, proc, cmd.Grace) }()
+	go func() {
+		sent := stopWhenDone(ctx, proc, cmd.Grace)
+		if cmd.OnExit != nil {
+			cmd.OnExit()
+		}
+		interrupts <- sent
+	}()
 
 	outcome := &Outcome{Stdout: stdout.Name()}
 	if cmd.Streams {

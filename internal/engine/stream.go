@@ -20,7 +20,11 @@ import (
 type Stream struct {
 	Errors, Warnings []Diagnostic
 	Planned          []PlannedChange
-	Hooks            []Hook
+	// Invocations has the address of an action block for each time that a plan will invoke it.
+	Invocations []string
+	// OutputActions says what a plan does to each output: create, update, delete or noop.
+	OutputActions map[string]string
+	Hooks         []Hook
 	// Summary is nil unless the operation ran to its end.
 	Summary *Summary
 	Outputs state.Outputs
@@ -30,6 +34,10 @@ type Stream struct {
 	Abandoned bool
 	// Garbled says that some line is lost, or could not be read.
 	Garbled bool
+
+	failedActions, completedActions []string
+	// provisioned has the objects on which a provisioner was started.
+	provisioned []string
 }
 
 // A Diagnostic leaves out the engine's snippets, because they show values.
@@ -77,18 +85,38 @@ type Summary struct {
 	Remove int `json:"remove"`
 	Import int `json:"import"`
 	Forget int `json:"forget"`
+	Invoke int `json:"action_invocation"`
 }
 
 type message struct {
-	Type       string          `json:"type"`
-	Level      string          `json:"@level"`
-	Text       string          `json:"@message"`
-	Diagnostic Diagnostic      `json:"diagnostic"`
-	Change     PlannedChange   `json:"change"`
-	Hook       Hook            `json:"hook"`
-	Changes    Summary         `json:"changes"`
-	Outputs    state.Outputs   `json:"outputs"`
-	State      json.RawMessage `json:"state"`
+	Type       string        `json:"type"`
+	Level      string        `json:"@level"`
+	Text       string        `json:"@message"`
+	Diagnostic Diagnostic    `json:"diagnostic"`
+	Change     PlannedChange `json:"change"`
+	Invocation struct {
+		Action Resource `json:"action_addr"`
+	} `json:"invocation"`
+	Hook    json.RawMessage `json:"hook"`
+	Changes Summary         `json:"changes"`
+	Outputs json.RawMessage `json:"outputs"`
+	State   json.RawMessage `json:"state"`
+}
+
+type actionHook struct {
+	Action Resource `json:"action"`
+}
+
+type plannedOutput struct {
+	Action string `json:"action"`
+}
+
+// decode reads a part of a message whose shape depends on the message's type.
+func decode[T any](s *Stream, part json.RawMessage) (value T) {
+	if part != nil && json.Unmarshal(part, &value) != nil {
+		s.Garbled = true
+	}
+	return value
 }
 
 // follow reads a file that is still growing, until its writer has exited.
@@ -133,15 +161,29 @@ func (s *Stream) add(line []byte, onHook func(Hook)) {
 	case "planned_change":
 		s.Planned = append(s.Planned, m.Change)
 	case HookStart, HookComplete, HookErrored:
-		m.Hook.Type = m.Type
-		s.Hooks = append(s.Hooks, m.Hook)
+		hook := decode[Hook](s, m.Hook)
+		hook.Type = m.Type
+		s.Hooks = append(s.Hooks, hook)
 		if onHook != nil {
-			onHook(m.Hook)
+			onHook(hook)
 		}
+	case "planned_action_invocation":
+		s.Invocations = append(s.Invocations, m.Invocation.Action.Address)
+	case "provision_start":
+		s.provisioned = append(s.provisioned, decode[Hook](s, m.Hook).Resource.Address)
+	case "action_complete":
+		s.completedActions = append(s.completedActions, decode[actionHook](s, m.Hook).Action.Address)
+	case "action_errored":
+		s.failedActions = append(s.failedActions, decode[actionHook](s, m.Hook).Action.Address)
 	case "change_summary":
 		s.Summary = &m.Changes
 	case "outputs":
-		s.Outputs = m.Outputs
+		s.Outputs, s.OutputActions = decode[state.Outputs](s, m.Outputs), map[string]string{}
+		for name, output := range decode[map[string]plannedOutput](s, m.Outputs) {
+			if output.Action != "" {
+				s.OutputActions[name] = output.Action
+			}
+		}
 	default:
 		if m.Text == "Emergency state dump" {
 			s.StateDump = bytes.Clone(m.State)

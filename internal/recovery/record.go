@@ -2,7 +2,6 @@ package recovery
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,11 +9,11 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy/internal/state"
-	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 
 const (
-	formatVersion = 1
+	// Version 2 added Target, SourceDir and SourceClock.
+	recordVersion = 2
 	recordFile    = "record.json"
 	// StateFile is the name under which an engine leaves a state that it could not save.
 	StateFile = "errored.tfstate"
@@ -26,10 +25,16 @@ const (
 type Record struct {
 	Version int `json:"version"`
 	// Subject tells a person which state this is.
-	Subject   string    `json:"subject"`
+	Subject string `json:"subject"`
+	// Target says the same to a program.
+	Target    TargetKey `json:"target,omitzero"`
 	Began     time.Time `json:"began"`
 	Boot      string    `json:"boot"`
 	ModuleDir string    `json:"module_dir"`
+	// SourceDir is the root of the run's copy of the artifact. The files that the apply writes below it are kept.
+	SourceDir string `json:"source_dir,omitempty"`
+	// SourceClock is Began by the clock of that file system, in nanoseconds.
+	SourceClock int64 `json:"source_clock,omitempty"`
 	// Base is the state that the plan started from.
 	Base        state.Mark    `json:"base"`
 	BaseObjects state.Objects `json:"base_objects,omitempty"`
@@ -74,34 +79,17 @@ func (r *Record) Unmoved(current, unsaved *state.State) bool {
 
 // readRecord returns nil if there is none.
 func readRecord(dir string) (*Record, error) {
-	path := filepath.Join(dir, recordFile)
-	data, err := os.ReadFile(path)
-	switch missing := errors.Is(err, os.ErrNotExist); {
-	case missing && holdsState(dir): // Someone has deleted its record.
-		return &Record{Version: formatVersion, Unsaved: true}, nil
-	case missing:
-		return nil, nil
-	case err != nil:
-		return nil, err
+	record, err := readJSON[Record](filepath.Join(dir, recordFile), recordVersion)
+	switch {
+	case errors.Is(err, errDamaged):
+		return &Record{Version: recordVersion, Unsaved: holdsState(dir), Unknown: "the record of an apply is damaged"}, nil
+	case err == nil && record == nil && holdsState(dir): // Someone has deleted its record.
+		return &Record{Version: recordVersion, Unsaved: true}, nil
 	}
-	record := new(Record)
-	if json.Unmarshal(data, record) != nil || record.Version < 1 {
-		return &Record{Version: formatVersion, Unsaved: holdsState(dir), Unknown: "the record of an apply is damaged"}, nil
-	} else if record.Version > formatVersion {
-		return nil, fmt.Errorf("%s has format version %d, which needs a later release of tfdeploy", path, record.Version)
-	}
-	return record, nil
+	return record, err
 }
 
 func holdsState(dir string) bool {
 	_, err := os.Lstat(filepath.Join(dir, StateFile))
 	return err == nil
-}
-
-func (r *Record) write(dir string) error {
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return tree.WriteFile(filepath.Join(dir, recordFile), data)
 }

@@ -24,6 +24,7 @@ func (e *Entry) Settle(outcome *engine.Outcome) error {
 	started := len(outcome.Started()) > 0 || outcome.Garbled
 	switch {
 	case outcome.ExitCode == 0:
+		e.keepFiles()
 		return e.Clear()
 	case outcome.Died() && (started || outcome.Interrupts != 1):
 		// An interrupt that comes before the engine listens for it also ends it, and harms nothing.
@@ -55,6 +56,7 @@ func (e *Entry) settleOrphan() error {
 	case len(stream.Started()) > 0 || stream.Garbled:
 		doubt = "the engine died while applying, and so did its host"
 	}
+	defer e.noteFiles()
 	return e.settle(stream, doubt)
 }
 
@@ -63,6 +65,7 @@ func (e *Entry) settle(stream *engine.Stream, doubt string) (err error) {
 	if record.Unsaved, err = e.rescue(stream.StateDump); err != nil {
 		return fmt.Errorf("moving %s from %s to %s: %w", StateFile, record.ModuleDir, e.Dir, err)
 	}
+	e.keepFiles()
 	if doubt == "" && stream.SaveFailed() && !record.Unsaved {
 		doubt = "the backend refused the new state, and the engine could keep no copy of it"
 	} else if unanswered := stream.Unanswered(); doubt == "" && len(unanswered) > 0 {

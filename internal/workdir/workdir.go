@@ -20,7 +20,7 @@ const (
 	prefix = "tfdeploy-call-"
 	// ownerFile is locked for as long as the call's host lives.
 	ownerFile = "owner"
-	// applyLink, in a run's directory, points at the journal's entry for its apply.
+	// applyLink, in a run's directory, points at the recovery entry of its apply.
 	applyLink = "applying"
 	// LogDir is where the engine's output goes, in a run's directory.
 	LogDir = "log"
@@ -106,7 +106,7 @@ func Sweep(parent string) {
 	}
 }
 
-// MarkApplying protects a run's directory until its journal entry is settled.
+// MarkApplying protects a run's directory until its recovery entry is settled.
 func MarkApplying(runDir, entryDir string) error {
 	return os.Symlink(entryDir, filepath.Join(runDir, applyLink))
 }

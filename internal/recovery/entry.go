@@ -1,15 +1,8 @@
-// Package recovery keeps a journal of applies, with one entry for each state, so
-// that what an apply built is never forgotten, whoever dies.
-//
-// An entry is a directory. It holds the record, the running engine's output, and
-// a state that the backend refused. The output is here, and not in the work
-// directory, because it is the state's last resort when that one is full.
 package recovery
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -25,12 +18,17 @@ const pollInterval = 50 * time.Millisecond
 // ErrBusy means that an apply of the state is running on this machine.
 var ErrBusy = errors.New("an apply of this state is still running on this machine")
 
-// An Entry is one state's place in the journal, held by one process at a time.
+// An Entry is one state's directory, held by one process at a time. It has the
+// record, the running engine's output, and a state that the backend refused.
+//
+// The output is here because the engine prints the state when the work directory is full.
 type Entry struct {
 	Dir string
 	// Record is nil if all is well.
 	Record *Record
-	lock   *flock.Flock
+	// Files is set by [Entry.Settle] if the apply wrote any.
+	Files *Files
+	lock  *flock.Flock
 }
 
 // Open holds the entry at dir, waiting at most so long for an apply that is
@@ -54,7 +52,7 @@ func Open(ctx context.Context, dir string, wait time.Duration) (*Entry, error) {
 
 // Peek returns the record of the entry at dir, like [Open] without holding it.
 func Peek(ctx context.Context, dir string, wait time.Duration) (*Record, error) {
-	if _, err := os.Lstat(dir); errors.Is(err, os.ErrNotExist) {
+	if absent(dir) {
 		return nil, nil
 	}
 	entry, err := Open(ctx, dir, wait)
@@ -104,8 +102,13 @@ func (e *Entry) Close() {
 }
 
 // Begin records that an apply is about to start, with its output in e.Dir.
-func (e *Entry) Begin(record Record) error {
-	record.Version, record.Began, record.Boot = formatVersion, time.Now().UTC(), engine.BootID()
+func (e *Entry) Begin(record Record) (err error) {
+	record.Version, record.Began, record.Boot = recordVersion, time.Now().UTC(), engine.BootID()
+	if record.SourceDir != "" {
+		if record.SourceClock, err = nextTick(record.SourceDir); err != nil {
+			return err
+		}
+	}
 	if err := os.Mkdir(e.Dir, 0o700); err != nil {
 		return err
 	}
@@ -114,7 +117,7 @@ func (e *Entry) Begin(record Record) error {
 }
 
 // Save writes the record after a change.
-func (e *Entry) Save() error { return e.Record.write(e.Dir) }
+func (e *Entry) Save() error { return writeJSON(filepath.Join(e.Dir, recordFile), e.Record) }
 
 // StatePath is where an unsaved state lies.
 func (e *Entry) StatePath() string { return filepath.Join(e.Dir, StateFile) }
@@ -129,21 +132,5 @@ func (e *Entry) Clear() error {
 	return tree.Remove(e.Dir)
 }
 
-// Shelf makes a directory for the copies that a recovery keeps, with the state
-// that it is about to replace, if there is one.
-func (e *Entry) Shelf(replaced []byte) (string, error) {
-	kept := filepath.Join(filepath.Dir(e.Dir), "kept")
-	if err := os.MkdirAll(kept, 0o700); err != nil {
-		return "", err
-	}
-	shelf, err := os.MkdirTemp(kept, fmt.Sprintf("%s-%s-", time.Now().UTC().Format("20060102T150405Z"), filepath.Base(e.Dir)))
-	if err == nil && len(replaced) > 0 {
-		err = tree.WriteFile(filepath.Join(shelf, "replaced.tfstate"), replaced)
-	}
-	return shelf, err
-}
-
-// Retire moves the entry onto a shelf, which unblocks its state and deletes nothing.
-func (e *Entry) Retire(shelf string) error {
-	return os.Rename(e.Dir, filepath.Join(shelf, "entry"))
-}
+func (e *Entry) parent() Dir     { return Dir(filepath.Dir(e.Dir)) }
+func (e *Entry) stateID() string { return filepath.Base(e.Dir) }

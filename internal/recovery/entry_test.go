@@ -68,7 +68,7 @@ func TestARecordThatCannotBeReadUnblocksNothing(t *testing.T) {
 	if record, err := Peek(t.Context(), dir, 0); err != nil || !record.Unsaved || record.Unknown == "" {
 		t.Errorf("a damaged record: %+v, %v", record, err)
 	}
-	write(t, dir, recordFile, `{"version": 2}`)
+	write(t, dir, recordFile, `{"version": 3}`)
 	if _, err := Peek(t.Context(), dir, 0); err == nil || !strings.Contains(err.Error(), "later release") {
 		t.Errorf("a later version: %v", err)
 	}
