@@ -3,8 +3,6 @@ package module
 import (
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -12,33 +10,6 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 )
-
-const overrideSuffix = "z_tfdeploy_override.tf"
-
-// OverrideBackend replaces the backend of the module in dir with an empty block
-// of the given type. A later call replaces the file of an earlier one.
-func OverrideBackend(dir, backendType string) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	last := ""
-	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), overrideSuffix) {
-			last = entry.Name()
-		} else if err := os.Remove(filepath.Join(dir, entry.Name())); err != nil {
-			return err
-		}
-	}
-	// The last override wins. This name follows the last one up to its first
-	// character below "z", so it sorts after all, and no .tofu twin can exist.
-	if i := strings.IndexFunc(last, func(r rune) bool { return r < 'z' }); i >= 0 {
-		last = last[:i]
-	}
-	file := hclwrite.NewEmptyFile()
-	file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("backend", []string{backendType})
-	return replaceFile(filepath.Join(dir, last+overrideSuffix), file.Bytes())
-}
 
 // BackendSettings returns an .hcl file for -backend-config. Dotted keys nest.
 // A value that is a constant HCL object or list is written as such, unless

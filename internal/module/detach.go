@@ -10,27 +10,6 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 
-const manifestFile = "modules.json"
-
-// A manifest is the engine's record of the modules that it has installed.
-type manifest struct {
-	Modules []struct {
-		Key, Source, Dir string
-		Version          string `json:",omitempty"`
-	}
-}
-
-func readManifest(modulesDir string) (m manifest, err error) {
-	content, err := os.ReadFile(filepath.Join(modulesDir, manifestFile))
-	if err != nil {
-		return m, err
-	}
-	if err := json.Unmarshal(content, &m); err != nil {
-		return m, fmt.Errorf("reading %s: %w", manifestFile, err)
-	}
-	return m, nil
-}
-
 // Detach copies into modulesDir the children of the module in dir that are
 // elsewhere on this machine. The engine's "get" only links to a module with an
 // absolute path, whose scripts could then change between a plan and its apply.

@@ -49,7 +49,7 @@ func configNames(dir string, tofu bool) ([]string, error) {
 		hidden := tofu && strings.HasPrefix(ext, ".tf") && present[stem+".tofu"+strings.TrimPrefix(ext, ".tf")]
 		switch {
 		case ext == "" || entry.IsDir() || hidden:
-		case stem == "override" || strings.HasSuffix(stem, "_override"):
+		case isOverride(stem):
 			overrides = append(overrides, entry.Name())
 		default:
 			primary = append(primary, entry.Name())
@@ -58,25 +58,38 @@ func configNames(dir string, tofu bool) ([]string, error) {
 	return slices.Concat(primary, overrides), nil
 }
 
-// parseModule parses the module in the directory rel, which is relative to base.
-// Errors and source ranges name files relative to base.
-func parseModule(base, rel string, tofu bool) ([]hcl.Body, error) {
+// A configFile is one parsed file of a module.
+type configFile struct {
+	name string
+	src  []byte
+	body hcl.Body
+}
+
+func (f configFile) isOverride() bool {
+	stem, _ := splitConfigName(filepath.Base(f.name), true)
+	return isOverride(stem)
+}
+
+func isOverride(stem string) bool { return stem == "override" || strings.HasSuffix(stem, "_override") }
+
+// eachFile parses the module in the directory rel, which is relative to base, one file
+// at a time, since a tree is far larger than its text. Names are relative to base.
+func eachFile(base, rel string, tofu bool, visit func(configFile)) error {
 	names, err := configNames(filepath.Join(base, rel), tofu)
 	if err != nil {
-		return nil, relativeError(rel, err)
+		return relativeError(rel, err)
 	}
-	bodies := make([]hcl.Body, len(names))
-	for i, name := range names {
-		name = filepath.Join(rel, name)
-		src, err := os.ReadFile(filepath.Join(base, name))
-		if err != nil {
-			return nil, relativeError(name, err)
+	for _, name := range names {
+		file := configFile{name: filepath.Join(rel, name)}
+		if file.src, err = os.ReadFile(filepath.Join(base, file.name)); err != nil {
+			return relativeError(file.name, err)
 		}
-		if bodies[i], err = parse(src, name); err != nil {
-			return nil, err
+		if file.body, err = parse(file.src, file.name); err != nil {
+			return err
 		}
+		visit(file)
 	}
-	return bodies, nil
+	return nil
 }
 
 // relativeError replaces a work directory's path, which means nothing to the reader.

@@ -3,9 +3,7 @@ package module
 import (
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -18,44 +16,87 @@ type Module struct {
 	Backend string
 	// BackendFile is the file whose block takes effect.
 	BackendFile string
+	// BackendKeys are the names of the attributes in that block, sorted.
+	BackendKeys []string
 	// DynamicBackend says that the backend's block refers to variables or locals, as OpenTofu allows.
 	DynamicBackend bool
+	Encryption     Encryption
 	Variables      map[string]Variable
+	Outputs        map[string]Output
 	// Calls are the module's own module blocks, by name.
 	Calls []Call
+
+	tofu     bool
+	versions versionRules
 }
 
 // Variable is a declared input variable.
 type Variable struct {
-	Ephemeral bool
+	Ephemeral  bool
+	Sensitive  bool
+	HasDefault bool
 	// Literal says that the text of TF_VAR_NAME is taken as a string, not parsed
 	// as HCL. That is so without a type and with a primitive one, but not with "any".
 	Literal bool
 }
 
-// Call is a module block. Its Source is empty unless it is a literal.
-type Call struct{ Name, Source string }
-
-func (c Call) isLocal() bool {
-	source := strings.ReplaceAll(c.Source, `\`, "/")
-	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
+// Output is a declared output.
+type Output struct {
+	Sensitive bool
+	// Range is the head of the declaration, never of an override.
+	Range hcl.Range
 }
 
 // Load reads the module in dir, as OpenTofu does or else as Terraform does.
 // A file that does not parse is a [*SyntaxError].
 func Load(dir string, tofu bool) (*Module, error) {
-	bodies, err := parseModule(dir, ".", tofu)
+	m := &Module{Variables: map[string]Variable{}, Outputs: map[string]Output{}, tofu: tofu}
+	found, files := calls{}, 0
+	err := eachFile(dir, ".", tofu, func(file configFile) {
+		files++
+		m.read(file)
+		found.read(file)
+	})
 	if err != nil {
 		return nil, err
 	}
-	if len(bodies) == 0 && holdsModule(dir) {
+	if files == 0 && holdsModule(dir) {
 		return nil, errors.New("its module has only .tofu files, which Terraform does not read; set binary to tofu")
 	}
-	module := &Module{Variables: variables(bodies), Calls: calls(bodies)}
-	for _, settings := range merge(bodies, "terraform")[""] {
-		module.readBackend(settings.Body)
+	m.Calls = found.list()
+	return m, nil
+}
+
+// OutputAt returns the output that is declared where a diagnostic's range starts.
+func (m *Module) OutputAt(filename string, byteOffset int) (name string, ok bool) {
+	for name, output := range m.Outputs {
+		if output.Range.Filename == filename && output.Range.ContainsOffset(byteOffset) {
+			return name, true
+		}
 	}
-	return module, nil
+	return "", false
+}
+
+// read lets a file add to, or override, what the files before it have declared.
+func (m *Module) read(file configFile) {
+	for _, settings := range blocks(file.body, "terraform") {
+		m.readBackend(settings.Body)
+		for _, block := range blocks(settings.Body, "encryption") {
+			m.Encryption = m.Encryption.Merge(readEncryption(block.Body))
+		}
+	}
+	for _, block := range blocks(file.body, "variable", "name") {
+		m.readVariable(block.Labels[0], block.Body)
+	}
+	for _, block := range blocks(file.body, "output", "name") {
+		output, declared := m.Outputs[block.Labels[0]]
+		if !declared {
+			output.Range = block.DefRange
+		}
+		readFlag(block.Body, "sensitive", &output.Sensitive)
+		m.Outputs[block.Labels[0]] = output
+	}
+	m.versions.read(file)
 }
 
 // readBackend takes the backend of a terraform block in place of an earlier one.
@@ -63,85 +104,34 @@ func (m *Module) readBackend(settings hcl.Body) {
 	for _, block := range blocks(settings, "backend", "type") {
 		attributes, nested := block.Body.JustAttributes()
 		m.Backend, m.BackendFile, m.DynamicBackend = block.Labels[0], block.DefRange.Filename, nested.HasErrors()
+		m.BackendKeys = slices.Sorted(maps.Keys(attributes))
 		for _, attribute := range attributes {
 			m.DynamicBackend = m.DynamicBackend || len(attribute.Expr.Variables()) > 0
 		}
 	}
 	for _, block := range blocks(settings, "cloud") {
-		m.Backend, m.BackendFile = "cloud", block.DefRange.Filename
+		m.Backend, m.BackendFile, m.BackendKeys = "cloud", block.DefRange.Filename, nil
 	}
 }
 
-func variables(bodies []hcl.Body) map[string]Variable {
-	declared := map[string]Variable{}
-	for name, block := range merge(bodies, "variable", "name") {
-		variable := Variable{Literal: true}
-		if expr := block.attribute("type"); expr != nil {
-			variable.Literal = slices.Contains([]string{"string", "number", "bool"}, hcl.ExprAsKeyword(expr))
-		}
-		ephemeral, err := convert.Convert(constant(block.attribute("ephemeral")), cty.Bool)
-		variable.Ephemeral = err == nil && ephemeral.RawEquals(cty.True)
-		declared[name] = variable
+func (m *Module) readVariable(name string, body hcl.Body) {
+	variable, declared := m.Variables[name]
+	if expr := attribute(body, "type"); expr != nil {
+		names := referenceNames(expr)
+		variable.Literal = len(names) == 1 && slices.Contains([]string{"string", "number", "bool"}, names[0])
+	} else if !declared {
+		variable.Literal = true
 	}
-	return declared
+	variable.HasDefault = variable.HasDefault || attribute(body, "default") != nil
+	readFlag(body, "ephemeral", &variable.Ephemeral)
+	readFlag(body, "sensitive", &variable.Sensitive)
+	m.Variables[name] = variable
 }
 
-func calls(bodies []hcl.Body) (found []Call) {
-	byName := merge(bodies, "module", "name")
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		found = append(found, Call{Name: name, Source: text(byName[name].attribute("source"))})
+// readFlag leaves flag as it is unless the attribute is there.
+func readFlag(body hcl.Body, name string, flag *bool) {
+	if expr := attribute(body, name); expr != nil {
+		value, err := convert.Convert(constant(expr), cty.Bool)
+		*flag = err == nil && value.RawEquals(cty.True)
 	}
-	return found
-}
-
-// merged is a block followed by the blocks that override it.
-type merged []*hcl.Block
-
-// merge groups the blocks of one type by their labels, joined with dots.
-func merge(bodies []hcl.Body, blockType string, labels ...string) map[string]merged {
-	byName := map[string]merged{}
-	for _, body := range bodies {
-		for _, block := range blocks(body, blockType, labels...) {
-			name := strings.Join(block.Labels, ".")
-			byName[name] = append(byName[name], block)
-		}
-	}
-	return byName
-}
-
-// attribute returns the expression that takes effect, or nil.
-func (m merged) attribute(name string) hcl.Expression {
-	for _, block := range slices.Backward(m) {
-		if expr := attribute(block.Body, name); expr != nil {
-			return expr
-		}
-	}
-	return nil
-}
-
-// child is a module that is called by its path.
-type child struct {
-	dir   string // relative to the root module
-	calls []Call
-}
-
-// localChildren follows local sources to any depth and lists each directory
-// once. One that cannot be read calls nothing; the engine will say why.
-func localChildren(base string, rootCalls []Call, tofu bool) []child {
-	found := []child{{dir: ".", calls: rootCalls}}
-	seen := map[string]bool{".": true}
-	for i := 0; i < len(found); i++ {
-		// The engine resolves a module's links before it follows that module's calls.
-		parent, _ := realRel(base, found[i].dir)
-		for _, call := range found[i].calls {
-			dir := filepath.Join(parent, strings.ReplaceAll(call.Source, `\`, "/"))
-			if !call.isLocal() || seen[dir] {
-				continue
-			}
-			seen[dir] = true
-			bodies, _ := parseModule(base, dir, tofu)
-			found = append(found, child{dir, calls(bodies)})
-		}
-	}
-	return found[1:]
 }

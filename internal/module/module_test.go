@@ -57,7 +57,7 @@ func TestLoadVariables(t *testing.T) {
 		"override.tf": "variable \"retyped\" { type = bool }\nvariable \"token\" { default = null }",
 	})
 	equal(t, load(t, dir, true).Variables, map[string]Variable{
-		"plain": {Literal: true}, "any": {}, "retyped": {Literal: true}, "token": {Ephemeral: true},
+		"plain": {Literal: true}, "any": {}, "retyped": {Literal: true}, "token": {Ephemeral: true, HasDefault: true},
 		"n": {Literal: true, Ephemeral: true}, "l": {},
 	})
 }
@@ -71,8 +71,7 @@ func TestLoadCalls(t *testing.T) {
 		"b/main.tf":   "",
 	}
 	dir := testkit.Dir(t, tree)
-	module := load(t, dir, true)
-	equal(t, module, &Module{Calls: []Call{{"a", "./a"}, {"b", "x/y/z"}, {"c", "./gone"}}})
+	equal(t, load(t, dir, true).Calls, []Call{{"a", "./a"}, {"b", "x/y/z"}, {"c", "./gone"}})
 }
 
 func TestLoadSyntaxError(t *testing.T) {

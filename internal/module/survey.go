@@ -1,18 +1,14 @@
 package module
 
 import (
-	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"path/filepath"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/hcl/v2"
-	tfaddr "github.com/hashicorp/terraform-registry-address"
 )
 
 // Usage is what a root module and all its children use. Each list is sorted.
@@ -23,36 +19,48 @@ type Usage struct {
 	// and lists, and those that import, moved and removed blocks name.
 	Types []string
 	// Unstable are the places, as "file:line: what", whose value changes with the
-	// work directory.
+	// work directory or with the home directory, which each run has to itself.
 	Unstable []string
 	// DynamicCalls says that some module's source or version is not a literal,
 	// and so may differ from target to target.
 	DynamicCalls bool
-	// FloatingCalls says that some remote module is named by neither a commit nor
-	// a full version, and so may differ from day to day.
+	// Remote says that some module's source is not a relative path.
+	Remote bool
+	// Floating are the remote calls whose content may differ from day to day, as
+	// "file:line: module.x (source)". The source is shown without credentials.
+	Floating []string
+	// FloatingCalls says that Floating is not empty.
 	FloatingCalls bool
+	// Wiring is a short digest of the provider aliases that resources and module
+	// calls use. It is empty if none uses one.
+	Wiring string
 }
 
-// Survey reads the module in dir and the children that the engine's "get"
-// recorded in modulesDir. Without that record, all children must be local.
+// Survey is [SurveyWith] without values for variables.
 func Survey(dir, modulesDir string, tofu bool) (*Usage, error) {
-	dirs, err := installedDirs(dir, modulesDir)
-	if errors.Is(err, fs.ErrNotExist) {
-		dirs, err = uninstalledDirs(dir, tofu)
-	}
-	if err != nil {
+	return SurveyWith(dir, modulesDir, tofu, nil)
+}
+
+// SurveyWith reads the module in dir and the children that the engine's "get"
+// recorded in modulesDir. Without that record, all children must be local.
+// The variables are those that "get" was given, as in TF_VAR_NAME.
+func SurveyWith(dir, modulesDir string, tofu bool, variables map[string]string) (*Usage, error) {
+	records, err := installed(dir, modulesDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	usage := &Usage{}
-	for _, rel := range sortedSet(append(dirs, ".")) {
-		bodies, err := parseModule(dir, rel, tofu)
-		if err != nil {
-			return nil, err
-		}
-		usage.add(bodies, DefaultRegistry(tofu))
+	s := surveyor{base: dir, tofu: tofu, records: records, variables: variables, contents: map[string]*contents{}}
+	if err := s.visit(&node{dir: "."}); err != nil {
+		return nil, err
 	}
-	usage.Providers, usage.Types, usage.Unstable = sortedSet(usage.Providers), sortedSet(usage.Types), sortedSet(usage.Unstable)
-	return usage, nil
+	u := &s.usage
+	u.Providers, u.Types, u.Unstable, u.Floating = sortedSet(u.Providers), sortedSet(u.Types), sortedSet(u.Unstable), sortedSet(u.Floating)
+	u.FloatingCalls = len(u.Floating) > 0
+	if len(s.wires) > 0 {
+		sum := sha256.Sum256([]byte(strings.Join(sortedSet(s.wires), "\n")))
+		u.Wiring = hex.EncodeToString(sum[:8])
+	}
+	return u, nil
 }
 
 func sortedSet(list []string) []string {
@@ -60,165 +68,94 @@ func sortedSet(list []string) []string {
 	return slices.Compact(list)
 }
 
-func installedDirs(dir, modulesDir string) ([]string, error) {
-	manifest, err := readManifest(modulesDir)
+// A node is a module's place in the tree of calls. A directory may have several.
+type node struct {
+	parent *node // nil for the root module
+	name   string
+	key    string // as in a [record]
+	dir    string // relative to the root module
+}
+
+func (n *node) address() string { return "module." + strings.ReplaceAll(n.key, ".", ".module.") }
+
+type surveyor struct {
+	base      string
+	tofu      bool
+	records   map[string]record
+	variables map[string]string
+
+	contents map[string]*contents // by directory
+	wires    []string
+	usage    Usage
+}
+
+func (s *surveyor) visit(n *node) error {
+	c, err := s.read(n.dir)
+	if err != nil {
+		return err
+	}
+	for address, r := range c.resources {
+		if r.alias != "" {
+			s.wires = append(s.wires, n.key+" "+address+" "+r.alias)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.calls)) {
+		child := &node{parent: n, name: name, key: strings.TrimPrefix(n.key+"."+name, ".")}
+		if err := s.follow(child, c.calls[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// follow finds the directory of a child, judges the call that leads to it, and visits it.
+func (s *surveyor) follow(child *node, c *call) error {
+	r, found := s.records[child.key]
+	if !found && !isLocalSource(c.source.literal) {
+		return fmt.Errorf("module %q is not installed", child.key)
+	} else if !found {
+		r = record{Source: c.source.literal, Dir: localDir(s.base, child.parent.dir, c.source.literal)}
+	}
+	child.dir = r.Dir
+	for above := child.parent; above != nil && !found; above = above.parent {
+		if above.dir == child.dir {
+			return fmt.Errorf("%s calls itself", place(c.at, child.address()))
+		}
+	}
+	for _, alias := range c.aliases {
+		s.wires = append(s.wires, child.key+" "+alias)
+	}
+	s.usage.DynamicCalls = s.usage.DynamicCalls || c.source.dynamic || c.version.dynamic
+	if !isLocalSource(r.Source) {
+		s.usage.Remote = true
+		if !s.isPinned(child, c, r) {
+			s.usage.Floating = append(s.usage.Floating, place(c.at, fmt.Sprintf("%s (%s)", child.address(), parseSource(r.Source))))
+		}
+	}
+	return s.visit(child)
+}
+
+// read adds what a directory uses, the first time that it is asked for it.
+func (s *surveyor) read(dir string) (*contents, error) {
+	if c := s.contents[dir]; c != nil {
+		return c, nil
+	}
+	c, err := readContents(s.base, dir, s.tofu)
 	if err != nil {
 		return nil, err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return nil, err
-	}
-	var dirs []string
-	for _, module := range manifest.Modules {
-		rel := filepath.Clean(module.Dir)
-		if filepath.IsAbs(rel) { // so it is under an absolute TF_DATA_DIR
-			if rel, err = filepath.Rel(dir, rel); err != nil {
-				return nil, err
-			}
-		}
-		dirs = append(dirs, rel)
-	}
-	return dirs, nil
-}
-
-func uninstalledDirs(dir string, tofu bool) ([]string, error) {
-	root, err := Load(dir, tofu)
-	if err != nil {
-		return nil, err
-	}
-	var dirs []string
-	all := root.Calls
-	for _, child := range localChildren(dir, root.Calls, tofu) {
-		dirs, all = append(dirs, child.dir), append(all, child.calls...)
-	}
-	for _, call := range all {
-		if !call.isLocal() {
-			return nil, fmt.Errorf("module %q is not installed", call.Name)
-		}
-	}
-	return dirs, nil
-}
-
-// add records one module. Providers' local names mean nothing outside it.
-func (u *Usage) add(bodies []hcl.Body, registry string) {
-	sources := requiredProviders(bodies)
-	use := func(localName string) {
-		if _, declared := sources[localName]; !declared {
-			sources[localName] = ""
-		}
-	}
-	for name := range merge(bodies, "provider", "name") {
-		use(name)
-	}
-	for _, block := range resources(bodies) {
-		resourceType := block[0].Labels[0]
-		u.Types = append(u.Types, resourceType)
-		provider, _, _ := strings.Cut(resourceType, "_")
-		if names := referenceNames(block.attribute("provider")); len(names) > 0 {
-			provider = names[0]
-		}
-		use(provider)
-		if isFleetingFile(block) {
-			u.Unstable = append(u.Unstable, place(block[0].DefRange, resourceType+" in the work directory"))
-		}
-	}
-	for name, source := range sources {
-		if address, ok := providerAddress(name, source, registry); ok {
+	s.contents[dir] = c
+	u := &s.usage
+	u.Types, u.Unstable = append(u.Types, c.types...), append(u.Unstable, c.unstable...)
+	for name, source := range c.providers {
+		if address, ok := providerAddress(name, source, DefaultRegistry(s.tofu)); ok {
 			u.Providers = append(u.Providers, address)
 		}
 	}
-	for _, call := range merge(bodies, "module", "name") {
-		u.addCall(call.attribute("source"), call.attribute("version"))
-	}
-	for _, body := range bodies {
-		u.Types = append(u.Types, refactoredTypes(body)...)
-		u.Unstable = append(u.Unstable, unstableUses(body)...)
-	}
-}
-
-// fixedVersion matches a commit's hash, or a version such as v1.2.3-rc.1. Tags such as v1 move.
-var fixedVersion = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64}|=? *v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?)$`)
-
-func (u *Usage) addCall(source, version hcl.Expression) {
-	for _, expr := range []hcl.Expression{source, version} {
-		u.DynamicCalls = u.DynamicCalls || expr != nil && constant(expr).IsNull()
-	}
-	_, query, _ := strings.Cut(text(source), "?")
-	arguments, _ := url.ParseQuery(query) // What cannot be read pins nothing.
-	fixed := Call{Source: text(source)}.isLocal() || fixedVersion.MatchString(cmp.Or(text(version), arguments.Get("ref")))
-	u.FloatingCalls = u.FloatingCalls || !fixed
-}
-
-// resources returns every block that is labelled with a provider's type.
-func resources(bodies []hcl.Body) []merged {
-	bodies = slices.Clone(bodies)
-	for _, check := range merge(bodies, "check", "name") {
-		bodies = append(bodies, check[0].Body)
-	}
-	var found []merged
-	for _, kind := range []string{"resource", "data", "ephemeral", "action", "list"} {
-		for _, block := range merge(bodies, kind, "type", "name") {
-			found = append(found, block)
+	for _, r := range c.resources {
+		if u.Types = append(u.Types, r.typeName); r.fleeting != "" {
+			u.Unstable = append(u.Unstable, r.fleeting)
 		}
 	}
-	return found
-}
-
-// requiredProviders maps local names to sources, which are "" where left out.
-func requiredProviders(bodies []hcl.Body) map[string]string {
-	sources := map[string]string{}
-	for _, settings := range merge(bodies, "terraform")[""] {
-		for _, block := range blocks(settings.Body, "required_providers") {
-			attrs, _ := block.Body.JustAttributes()
-			for name, attr := range attrs {
-				sources[name] = ""
-				// Not evaluated as a whole: configuration_aliases holds references.
-				pairs, _ := hcl.ExprMap(attr.Expr)
-				for _, pair := range pairs {
-					if text(pair.Key) == "source" {
-						sources[name] = text(pair.Value)
-					}
-				}
-			}
-		}
-	}
-	return sources
-}
-
-// providerAddress is false for the built-in provider, and for a source that the
-// engine will refuse.
-func providerAddress(localName, source, registry string) (string, bool) {
-	if source == "" {
-		if localName == "terraform" {
-			return "", false
-		}
-		source = localName
-	}
-	switch strings.Count(source, "/") {
-	case 0:
-		source = registry + "/hashicorp/" + source
-	case 1:
-		source = registry + "/" + source
-	}
-	provider, err := tfaddr.ParseProviderSource(source)
-	if err != nil || provider.IsBuiltIn() {
-		return "", false
-	}
-	return strings.ToLower(provider.String()), true
-}
-
-// refactoredTypes returns the types that import, moved and removed blocks name.
-func refactoredTypes(body hcl.Body) (types []string) {
-	for _, block := range slices.Concat(blocks(body, "import"), blocks(body, "moved"), blocks(body, "removed")) {
-		for _, end := range []string{"from", "to"} {
-			names := referenceNames(attribute(block.Body, end))
-			for len(names) >= 2 && names[0] == "module" {
-				names = names[2:]
-			}
-			if len(names) >= 2 { // TYPE.NAME, perhaps after "data" or "resource"
-				types = append(types, names[len(names)-2])
-			}
-		}
-	}
-	return types
+	return c, nil
 }

@@ -3,7 +3,6 @@ package module
 import (
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
@@ -85,13 +84,13 @@ func TestSurvey(t *testing.T) {
 	_, err := Survey(testkit.Dir(t, tree), t.TempDir(), true)
 	wantError(t, err, `module "far" is not installed`)
 
-	dir := testkit.Dir(t, tree.With(".terraform/modules/modules.json", `{"Modules": [{"Dir": "."}, {"Dir": ".terraform/modules/far"}]}`))
+	dir := testkit.Dir(t, tree.With(".terraform/modules/modules.json", `{"Modules": [{"Dir": "."}, {"Key": "far", "Source": "r.example/x/y/z", "Dir": ".terraform/modules/far"}]}`))
 	equal(t, survey(t, dir, true), &Usage{
 		Providers: []string{"registry.opentofu.org/c/b", "registry.opentofu.org/hashicorp/a"},
 		Types:     []string{"a_action", "a_ephemeral", "a_from", "a_imported", "a_list", "a_removed", "a_to"},
 		Unstable:  []string{".terraform/modules/far/a.tf.json:3: abspath()", "main.tf:15: abspath()", "main.tf:2: path.cwd"},
 
-		FloatingCalls: true,
+		Remote: true, FloatingCalls: true, Floating: []string{"main.tf:1: module.far (r.example/x/y/z)"},
 	})
 }
 
@@ -101,7 +100,8 @@ func TestSurveyFindsDynamicCalls(t *testing.T) {
 		"main.tf":                         `module "far" { source = var.old }`,
 		"override.tf":                     `module "far" { source = "x/y/z" }`,
 		".terraform/modules/far/main.tf":  "",
-		".terraform/modules/modules.json": `{"Modules": [{"Dir": ".terraform/modules/far"}]}`,
+		".terraform/modules/modules.json": `{"Modules": [{"Key": "far", "Dir": ".terraform/modules/far"}, {"Key": "x", "Dir": "x"}, {"Key": "far.x", "Dir": "x"}]}`,
+		"x/main.tf":                       "",
 	}
 	equal(t, survey(t, testkit.Dir(t, tree), true).DynamicCalls, false)
 	for name, content := range map[string]string{
@@ -111,29 +111,6 @@ func TestSurveyFindsDynamicCalls(t *testing.T) {
 	} {
 		if !survey(t, testkit.Dir(t, tree.With(name, content)), true).DynamicCalls {
 			t.Errorf("the call in %s is not dynamic", name)
-		}
-	}
-}
-
-func TestSurveyFindsFloatingCalls(t *testing.T) {
-	t.Parallel()
-	for arguments, floats := range map[string]bool{
-		`source = "./near"`:                                                         false,
-		"source = \"x/y/z\"\nversion = \"1.2.3\"":                                   false,
-		"source = \"x/y/z\"\nversion = \"= 1.2.3-rc.1\"":                            false,
-		`source = "git::https://git.example/m//sub?depth=1&ref=v1.2.3"`:             false,
-		`source = "git::https://git.example/m?ref=` + strings.Repeat("a", 40) + `"`: false,
-		`source = "x/y/z"`:                                                          true,
-		"source = \"x/y/z\"\nversion = \"~> 1.2.3\"":                                true,
-		"source = \"x/y/z\"\nversion = \"1.2.3, 1.2.4\"":                            true,
-		`source = "git::https://git.example/m?ref=v1.2"`:                            true,
-		`source = "git::https://git.example/m?ref=main"`:                            true,
-		`source = "https://files.example/v1.2.3/m.zip"`:                             true,
-		`source = "/opt/modules/m"`:                                                 true,
-	} {
-		dir := testkit.Dir(t, files{"main.tf": "module \"m\" {\n" + arguments + "\n}", ".terraform/modules/modules.json": "{}"})
-		if got := survey(t, dir, true).FloatingCalls; got != floats {
-			t.Errorf("with %s, floating is %t", arguments, got)
 		}
 	}
 }

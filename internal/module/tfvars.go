@@ -21,22 +21,56 @@ const VariablesFile = "tfdeploy-parameters.auto.tfvars"
 // Yield is a packed value that gave way to a parameter.
 type Yield struct{ File, Variable string }
 
+// tfvarsNames lists the .tfvars files in dir: those that the engine loads by
+// itself, in the order in which they take effect, and the others.
+func tfvarsNames(dir string) (loaded, others []string, err error) {
+	entries, err := os.ReadDir(dir)
+	var first, auto []string
+	for _, entry := range entries {
+		name := entry.Name()
+		switch stem := strings.TrimSuffix(name, ".json"); {
+		case !strings.HasSuffix(stem, ".tfvars") || name == VariablesFile || regularSize(filepath.Join(dir, name)) == 0:
+		case stem == "terraform.tfvars":
+			first = append(first, name)
+		case strings.HasSuffix(stem, ".auto.tfvars"):
+			auto = append(auto, name)
+		case !isLitter(name):
+			others = append(others, name)
+		}
+	}
+	return slices.Concat(first, auto), others, err
+}
+
+// UnloadedTFVars lists the .tfvars and .tfvars.json files in dir that the engine
+// does not load by itself. Empty and hidden files are left out.
+func UnloadedTFVars(dir string) []string {
+	_, others, _ := tfvarsNames(dir) // Load has reported a directory that cannot be read.
+	return others
+}
+
+func readTFVars(dir, file string) (src []byte, attrs hcl.Attributes, err error) {
+	if src, err = os.ReadFile(filepath.Join(dir, file)); err != nil {
+		return nil, nil, relativeError(file, err)
+	}
+	body, err := parse(src, file)
+	if err != nil {
+		return nil, nil, err
+	}
+	attrs, diags := body.JustAttributes()
+	return src, attrs, syntaxError(file, diags)
+}
+
 // YieldTFVars removes the named variables from the files that the engine loads
 // by itself, which would otherwise win over TF_VAR_NAME. It changes dir, but
 // nothing that a link in dir points to.
 func YieldTFVars(dir string, names []string) ([]Yield, error) {
-	entries, err := os.ReadDir(dir)
+	files, _, err := tfvarsNames(dir)
 	if err != nil || len(names) == 0 {
 		return nil, err
 	}
 	names = sortedSet(slices.Clone(names))
 	var yields []Yield
-	for _, entry := range entries {
-		file := entry.Name()
-		stem := strings.TrimSuffix(file, ".json")
-		if stem != "terraform.tfvars" && !strings.HasSuffix(stem, ".auto.tfvars") || regularSize(filepath.Join(dir, file)) == 0 {
-			continue
-		}
+	for _, file := range files {
 		removed, err := removeVariables(dir, file, names)
 		if err != nil {
 			return nil, err
@@ -49,18 +83,9 @@ func YieldTFVars(dir string, names []string) ([]Yield, error) {
 }
 
 func removeVariables(dir, file string, names []string) (removed []*hcl.Attribute, err error) {
-	path := filepath.Join(dir, file)
-	src, err := os.ReadFile(path)
-	if err != nil {
-		return nil, relativeError(file, err)
-	}
-	body, err := parse(src, file)
+	src, attrs, err := readTFVars(dir, file)
 	if err != nil {
 		return nil, err
-	}
-	attrs, diags := body.JustAttributes()
-	if diags.HasErrors() {
-		return nil, syntaxError(file, diags)
 	}
 	for _, name := range names {
 		if attr := attrs[name]; attr != nil {
@@ -71,6 +96,7 @@ func removeVariables(dir, file string, names []string) (removed []*hcl.Attribute
 	if len(removed) == 0 {
 		return nil, nil
 	}
+	path := filepath.Join(dir, file)
 	if !strings.HasSuffix(file, ".json") {
 		return removed, replaceFile(path, blankOut(src, removed))
 	}
