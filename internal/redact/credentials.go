@@ -8,9 +8,6 @@ import (
 )
 
 var (
-	// Only a name's end counts: token_uri and key_name are no credentials.
-	credentialName = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|pwd|secret(.?(id|value|string))?|token|key(.?data)?|` +
-		`credential|auth(orization)?|sig(nature)?|pin|pem)s?[_.-]?\d*$`)
 	collectionName = regexp.MustCompile(`(?i)(passwords|secrets|tokens|keys)$`)
 
 	// Each captures a credential that is known by its place.
@@ -25,12 +22,8 @@ var (
 	quotedValue = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.|'')*'|\{(?:[^}\n]|\}\})*\})`)
 )
 
-func isCredentialName(name string) bool {
-	return credentialName.MatchString(name) && !strings.Contains(strings.ToLower(name), "public")
-}
-
-// credentialsIn returns the parts of a secret that are secrets by themselves.
-func credentialsIn(secret string) []string {
+// innerSecrets returns the parts of a secret that are secrets by themselves.
+func innerSecrets(secret string) []string {
 	found := credentialsUnder("secret", secret)
 	if len(found) == 0 && json.Valid([]byte(secret)) {
 		// No name marks the credential, so any value may be it.
@@ -43,7 +36,7 @@ func credentialsIn(secret string) []string {
 func credentialsUnder(name, text string) []string {
 	var document any
 	if json.Unmarshal([]byte(text), &document) == nil {
-		return credentialsInJSON(name, document)
+		return appendFromJSON(nil, name, document)
 	}
 	found := credentialsInSettings(text)
 	for _, pattern := range placedCredentials {
@@ -54,24 +47,23 @@ func credentialsUnder(name, text string) []string {
 	return found
 }
 
-func credentialsInJSON(name string, value any) []string {
-	var found []string
+func appendFromJSON(found []string, name string, value any) []string {
 	switch value := value.(type) {
 	case string:
 		if isCredentialName(name) {
-			return []string{value}
+			return append(found, value)
 		}
-		return credentialsUnder(name, value)
+		return append(found, credentialsUnder(name, value)...)
 	case []any:
 		for _, element := range value {
-			found = append(found, credentialsInJSON(name, element)...)
+			found = appendFromJSON(found, name, element)
 		}
 	case map[string]any:
 		for key, member := range value {
 			if collectionName.MatchString(name) {
 				key = "secret"
 			}
-			found = append(found, credentialsInJSON(key, member)...)
+			found = appendFromJSON(found, key, member)
 		}
 	}
 	return found

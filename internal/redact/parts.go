@@ -31,7 +31,7 @@ func (x *index) addSecret(secret string) {
 			if s = strings.TrimSpace(s); s != "" && !seen[s] {
 				seen[s] = true
 				x.addSpellings(s)
-				inner = append(inner, credentialsIn(s)...)
+				inner = append(inner, innerSecrets(s)...)
 			}
 		}
 		level = inner

@@ -157,7 +157,7 @@ func TestZeroValueAndConcurrentUse(t *testing.T) {
 
 func TestManySettingsOnOneLineAreReadOnce(t *testing.T) {
 	secret := strings.Repeat("key=value ", 2000)
-	if size := len(strings.Join(credentialsIn(secret), "")); size == 0 || size > 3*len(secret) {
+	if size := len(strings.Join(innerSecrets(secret), "")); size == 0 || size > 3*len(secret) {
 		t.Errorf("%d bytes hold %d bytes of credentials", len(secret), size)
 	}
 }
