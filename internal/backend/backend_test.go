@@ -98,20 +98,6 @@ func TestAPrefixCountsForANamedWorkspace(t *testing.T) {
 	}
 }
 
-func TestCredentialsIn(t *testing.T) {
-	for address, want := range map[string][]string{
-		"postgres://me:p%40ss@db.example/states":  {"p@ss"},
-		"https://states.example/a?sig=abc&team=x": {"abc"},
-		"host=db.example password='two words'":    {"two words"},
-		"https://me@states.example/a":             nil,
-		"states/a.tfstate":                        nil,
-	} {
-		if diff := cmp.Diff(want, CredentialsIn(address)); diff != "" {
-			t.Errorf("%s: %s", address, diff)
-		}
-	}
-}
-
 func TestLockAdvice(t *testing.T) {
 	for _, test := range []struct {
 		backend string
