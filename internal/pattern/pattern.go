@@ -4,7 +4,6 @@ package pattern
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -28,10 +27,13 @@ func Split(list string) []string {
 	return patterns
 }
 
+// HasWildcard reports whether p may stand for more than one name.
+func HasWildcard(p string) bool { return strings.Contains(p, "*") }
+
 // WellFormed reports whether p could match an address. One that cannot is a
 // typing mistake, such as a missing comma, and would silently protect nothing.
 func WellFormed(p string) bool {
-	if !strings.Contains(p, "*") {
+	if !HasWildcard(p) {
 		if _, faults := hclsyntax.ParseTraversalAbs([]byte(p), "", hcl.InitialPos); faults.HasErrors() {
 			return false
 		}
@@ -53,46 +55,6 @@ func Glob(p, text string) bool {
 		}
 	}
 	return strings.HasSuffix(text, parts[len(parts)-1])
-}
-
-// Covers reports whether a pattern names the object at address, the resource of
-// which it is an instance, or a module that holds it. A pattern may leave out
-// the instance key of any module on the way.
-func Covers(patterns []string, address string) bool {
-	if len(patterns) == 0 {
-		return false
-	}
-	names := names(address)
-	return slices.ContainsFunc(patterns, func(p string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return Glob(p, name) })
-	})
-}
-
-// names lists every way to name an object, or something that holds it.
-func names(address string) []string {
-	var steps []string
-	start := 0
-	for _, end := range append(outsideKeys(address, "."), len(address)) {
-		steps, start = append(steps, address[start:end]), end+1
-	}
-	var all []string
-	parents := []string{""}
-	for len(steps) > 0 {
-		n := len(steps)
-		if steps[0] == "module" && n > 2 {
-			n = 2
-		}
-		keyed := strings.Join(steps[:n], ".")
-		bare, _, _ := strings.Cut(keyed, "[")
-		var next []string
-		for _, parent := range parents {
-			for _, step := range slices.Compact([]string{keyed, bare}) {
-				all, next = append(all, parent+step), append(next, parent+step+".")
-			}
-		}
-		parents, steps = next, steps[n:]
-	}
-	return all
 }
 
 // outsideKeys returns the positions of the bytes of set that are in no quoted instance key.
