@@ -54,10 +54,10 @@ func Count(changes []Change) (add, change, destroy int) {
 	return add, change, destroy
 }
 
-// FromStream reads the changes of a plan that only creates and updates, and
-// whose lines add up to the engine's own summary. For any other it reports
-// false, and [FromShow] must be asked: the stream blurs deposed objects and
-// reasons, and calls an action that it has no word for "noop".
+// FromStream reads the changes of a plan that only creates and updates, invokes
+// nothing, and whose lines add up to the engine's own summary. For any other it
+// reports false, and [FromShow] must be asked: the stream blurs deposed objects
+// and reasons, and calls an action that it has no word for "noop".
 func FromStream(stream *engine.Stream) ([]Change, bool) {
 	var changes []Change
 	for _, p := range stream.Planned {
@@ -71,7 +71,7 @@ func FromStream(stream *engine.Stream) ([]Change, bool) {
 		}
 	}
 	add, change, _ := Count(changes)
-	if stream.Garbled || stream.Summary == nil || *stream.Summary != (engine.Summary{Add: add, Change: change}) {
+	if len(stream.Invocations) > 0 || stream.Garbled || stream.Summary == nil || *stream.Summary != (engine.Summary{Add: add, Change: change}) {
 		return nil, false
 	}
 	return sorted(changes), true

@@ -27,6 +27,7 @@ func TestADoubtfulStreamIsDeclined(t *testing.T) {
 		"a line is missing": {Planned: one("create"), Summary: &engine.Summary{Add: 2}},
 		"an unseen destroy": {Planned: one("create"), Summary: &engine.Summary{Add: 1, Remove: 1}},
 		"garbled":           {Planned: one("create"), Summary: &engine.Summary{Add: 1}, Garbled: true},
+		"an invocation":     {Planned: one("create"), Summary: &engine.Summary{Add: 1}, Invocations: []string{"action.a.b"}},
 		"unknown action":    {Planned: one("noop"), Summary: &engine.Summary{}},
 	} {
 		if list, certain := changes.FromStream(&stream); certain {

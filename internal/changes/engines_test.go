@@ -150,7 +150,10 @@ func TestAnActionIsListedWithItsTrigger(t *testing.T) {
 		e.SkipBefore(t, "1.14")
 		trigger := block("action_trigger", "events = [before_create, after_create]", "actions = [action.local_command.migrate]")
 		code := resource("z", block("lifecycle", trigger)) + block(`action "local_command" "migrate"`, block("config", `command = "true"`))
-		_, plan := kind{file: "new.tf", code: code, provider: "local"}.plan(t, e, testkit.Files{})
+		stream, plan := kind{file: "new.tf", code: code, provider: "local"}.plan(t, e, testkit.Files{})
+		if streamed, certain := changes.FromStream(stream); certain {
+			t.Errorf("the stream was taken as %v", streamed)
+		}
 		want := []string{
 			"invoke action.local_command.migrate: triggered by after_create of z",
 			"invoke action.local_command.migrate: triggered by before_create of z",
