@@ -78,7 +78,7 @@ func (c *call) do(ctx context.Context, name string, steps ...step) (*Result, err
 		}
 		parts.Targets = append(parts.Targets, r.result)
 	}
-	result := Collect(c.req, parts)
+	result := collect(c.req, parts)
 	end(result.Err())
 	return result, result.Err()
 }

@@ -73,7 +73,7 @@ func (d *Deployer) Plan(ctx context.Context, req Request) (*Plan, error) {
 func (d *Deployer) Apply(ctx context.Context, plan *Plan) (*Result, error) {
 	c, err := plan.take("was applied already")
 	if err != nil {
-		return Collect(plan.request(), &Result{Errors: Errors(err)}), err
+		return collect(plan.request(), &Result{Errors: Errors(err)}), err
 	}
 	defer c.close()
 	guarded := slices.Equal(c.guards, d.settings.guards)

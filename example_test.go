@@ -119,16 +119,6 @@ func ExampleErrors() {
 	// Output: invalid_request validate false
 }
 
-func ExampleCollect() {
-	fromWorker := func(host, id string) *tfdeploy.Result {
-		outputs := map[string]string{"id": id, "zone": "example.org"}
-		return &tfdeploy.Result{Targets: []tfdeploy.TargetResult{{Host: host, Status: tfdeploy.StatusApplied, Outputs: outputs}}}
-	}
-	result := tfdeploy.Collect(exampleRequest, fromWorker("north", "N1"), fromWorker("south", "S1"))
-	fmt.Println(result.Outputs)
-	// Output: map[north.id:N1 north.zone:example.org south.id:S1 south.zone:example.org zone:example.org]
-}
-
 func ExampleImports_Resolve() {
 	network := &tfdeploy.Result{Exports: map[string]tfdeploy.Exported{
 		"vms": {Format: tfdeploy.ExportTargets, Targets: []tfdeploy.ExportedTarget{{Host: "vm1"}}},

@@ -111,7 +111,7 @@ func (m *manifest) describe(digest string) *Sealed {
 	return &Sealed{
 		Digest: digest, Application: m.Application, Environment: m.Environment, Tenant: m.Tenant,
 		Artifact: Artifact{Name: m.Name, Version: m.Version, SHA256: m.SHA256},
-		Engine:   m.Engine, Created: m.Created, Expires: m.Expires, Result: Collect(req, part),
+		Engine:   m.Engine, Created: m.Created, Expires: m.Expires, Result: collect(req, part),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/manent-deployer/tfdeploy/internal/outputs"
 	"github.com/manent-deployer/tfdeploy/internal/state"
 )
 
@@ -23,79 +24,99 @@ func (r *run) finish(ctx context.Context, status Status, outputs state.Outputs) 
 	r.reach(status)
 }
 
-// Collect makes one result for all of a request's targets from the results of
-// calls on some of them, as a host needs that spreads targets over machines.
-// Make those calls without [Request.Exports], which are worked out here once
-// every target is deployed. A target in no part is skipped, and for one in
-// several the last part counts.
-func Collect(req Request, parts ...*Result) *Result {
-	result := &Result{Targets: []TargetResult{}}
-	position := map[string]int{}
+// An Export picks an output for later deploys.
+type Export struct {
+	// From is "deploy." and a key of [Result.Outputs].
+	From string `json:"from"`
+	// Format defaults to [ExportString].
+	Format ExportFormat `json:"format,omitempty"`
+	// Pattern is a regular expression that the whole of a string must match.
+	// By default any string does.
+	Pattern string `json:"pattern,omitempty"`
+}
+
+// An ExportFormat says how an output is read.
+type ExportFormat string
+
+// The formats of an export.
+const (
+	ExportString ExportFormat = "string"
+	// ExportTargets reads a list of hosts, or of {host, port, user, labels}
+	// objects. The lists of several targets are joined, and each must have one.
+	ExportTargets ExportFormat = "targets"
+)
+
+// Exported is the value of an [Export].
+type Exported struct {
+	Format  ExportFormat     `json:"format"`
+	Value   string           `json:"value,omitempty"`
+	Targets []ExportedTarget `json:"targets,omitempty"`
+}
+
+// An ExportedTarget is a target for a later deploy. Port and User are for hosts
+// that deploy to it by other means.
+type ExportedTarget struct {
+	Host   string            `json:"host"`
+	Port   int               `json:"port,omitempty"`
+	User   string            `json:"user,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+func (m *mistakes) checkExports(exports map[string]Export) {
+	for _, name := range slices.Sorted(maps.Keys(exports)) {
+		m.checkName("an export's name", name)
+		outputs.CheckForm(&m.List, name, exports[name])
+	}
+}
+
+// checkExportsAgainst refuses the exports that would fail after the apply. It takes
+// the module's outputs by name, with whether each is declared sensitive.
+func checkExportsAgainst(req Request, declared map[string]bool) error {
+	var hosts []string
 	for _, target := range req.Targets {
-		if position[target.Host] == 0 {
-			result.Targets = append(result.Targets, TargetResult{Host: target.Host, Status: StatusSkipped})
-			position[target.Host] = len(result.Targets)
-		}
+		hosts = append(hosts, target.Host)
+	}
+	return join(exportErrors(PhaseValidate, outputs.Foresee(req.Exports, hosts, declared)))
+}
+
+// collect makes one result for all of a request's targets. A target in no part is
+// skipped, and for one in several the last part counts.
+func collect(req Request, parts ...*Result) *Result {
+	result := &Result{Release: ReleaseName{
+		Tenant: req.Tenant, Application: req.Application, Environment: req.Environment,
+		Artifact: req.Artifact.Name, Version: req.Artifact.Version,
+	}}
+	var skipped []TargetResult
+	for _, target := range req.Targets {
+		skipped = append(skipped, TargetResult{Host: target.Host, Status: StatusSkipped})
 	}
 	for _, part := range parts {
 		if part == nil {
 			continue
 		}
-		for _, target := range part.Targets {
-			if at := position[target.Host]; at > 0 {
-				result.Targets[at-1] = target
-			}
-		}
+		result.Targets = append(result.Targets, part.Targets...)
 		result.Warnings = append(result.Warnings, part.Warnings...)
 		result.Errors = append(result.Errors, part.Errors...)
 	}
-	slices.SortStableFunc(result.Errors, func(a, b *Error) int { return position[a.Target] - position[b.Target] })
-	slices.SortStableFunc(result.Warnings, func(a, b Warning) int { return position[a.Target] - position[b.Target] })
-	result.Warnings = mergeWarnings(result.Warnings, len(result.Targets))
-	result.Outputs = nameOutputs(result.Targets)
-
-	deployed := !slices.ContainsFunc(result.Targets, func(t TargetResult) bool { return t.Status != StatusApplied && t.Status != StatusUnchanged })
-	if deployed && len(result.Errors) == 0 {
-		result.Exports, result.Errors = export(req.Exports, result)
+	var fleet outputs.Fleet
+	result.Targets, fleet = outputs.Latest(skipped, result.Targets, TargetResult.gave)
+	result.Outputs, result.Warnings = fleet.Named(), outputs.MergeWarnings(fleet, result.Warnings)
+	outputs.SortByTarget(fleet, result.Errors, func(e *Error) string { return e.Target })
+	if fleet.Deployed() && len(result.Errors) == 0 {
+		exports, failures := outputs.Export[Exported](fleet, req.Exports)
+		result.Exports, result.Errors = exports, exportErrors(PhaseOutputs, failures)
 	}
 	return result
 }
 
-func nameOutputs(targets []TargetResult) (named map[string]string) {
-	for i, target := range targets {
-		for name, value := range target.Outputs {
-			if len(targets) > 1 {
-				put(&named, target.Host+"."+name, value)
-			}
-			differs := func(t TargetResult) bool { other, ok := t.Outputs[name]; return !ok || other != value }
-			if i == 0 && !slices.ContainsFunc(targets, differs) {
-				put(&named, name, value)
-			}
-		}
-	}
-	return named
+func (t TargetResult) gave() outputs.Target {
+	deployed := t.Status == StatusApplied || t.Status == StatusUnchanged
+	return outputs.Target{Host: t.Host, Deployed: deployed, Values: t.Outputs, Withheld: t.Withheld}
 }
 
-// mergeWarnings drops repeats, and says once what holds for every one of several targets.
-func mergeWarnings(warnings []Warning, targets int) []Warning {
-	about := map[Warning]map[string]bool{}
-	for _, w := range warnings {
-		general := Warning{Code: w.Code, Message: w.Message}
-		if about[general] == nil {
-			about[general] = map[string]bool{}
-		}
-		about[general][w.Target] = true
+func exportErrors(phase Phase, messages []string) (errs []*Error) {
+	for _, message := range messages {
+		errs = append(errs, &Error{Code: CodeInvalidExport, Phase: phase, Message: message})
 	}
-	var distinct []Warning
-	seen := map[Warning]bool{}
-	for _, w := range warnings {
-		general := Warning{Code: w.Code, Message: w.Message}
-		if about[general][""] || targets > 1 && len(about[general]) == targets {
-			w = general
-		}
-		if !seen[w] {
-			distinct, seen[w] = append(distinct, w), true
-		}
-	}
-	return distinct
+	return errs
 }

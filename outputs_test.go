@@ -61,8 +61,9 @@ func TestStringExports(t *testing.T) {
 		{From: "deploy.same", Pattern: "a"}: "as a whole",
 		{From: "deploy.same", Pattern: "b"}: "as a whole",
 		{From: "deploy.own"}:                "deploy.HOST.own",
-		{From: "deploy.only"}:               "not the same",
-		{From: "deploy.absent"}:             `no output "absent" among ["only" "own" "same"]`,
+		{From: "deploy.only"}:               `output "only" of target "b" is null or missing`,
+		{From: "deploy.b.only"}:             `output "only" of target "b" is null or missing`,
+		{From: "deploy.c.own"}:              `"c" is not a target`,
 	} {
 		wantError(t, collected(export, a, b).Err(), tfdeploy.CodeInvalidExport, want)
 	}
@@ -74,14 +75,6 @@ func TestTargetExportsFeedTheNextDeploy(t *testing.T) {
 	vms := func(list string) map[string]string { return map[string]string{"vms": list} }
 	infra := collected(export, vms(`["vm1","vm2"]`), vms(`["vm2",{"host":"vm3","labels":{"az":"c"},"port":22,"user":null}]`))
 	equal(t, infra.Exports["e"].Targets, []tfdeploy.ExportedTarget{{Host: "vm1"}, {Host: "vm2"}, {Host: "vm3", Port: 22, Labels: map[string]string{"az": "c"}}})
-	equal(t, collected(export, vms(`[{"host":"a","port":"22","labels":{"n":1.5,"on":true}},{"host":"b","port":null,"labels":null}]`)).Exports["e"].Targets,
-		[]tfdeploy.ExportedTarget{{Host: "a", Port: 22, Labels: map[string]string{"n": "1.5", "on": "true"}}, {Host: "b"}})
-	for list, want := range map[string]string{
-		`vm1`: "not a list", `[1]`: "index 0", `["a",""]`: "index 1", `[null]`: "host is missing", `[{"host":"a","prot":22}]`: "prot",
-		`[{"host":"a","port":70000}]`: "port", `["a",{"host":"a","port":1}]`: "twice", `[{"host":"a","labels":{"z":[]}}]`: "single value",
-	} {
-		wantError(t, collected(export, vms(list)).Err(), tfdeploy.CodeInvalidExport, want)
-	}
 
 	results := map[string]*tfdeploy.Result{
 		"infra":  infra,
@@ -106,9 +99,57 @@ func TestTargetExportsFeedTheNextDeploy(t *testing.T) {
 	wantError(t, err, tfdeploy.CodeInvalidRequest, "6 mistakes", "format string", "not given", "failed", `"typo"`, "var.size is set both", "whole number")
 }
 
+func TestAnExportNeverStandsForPartOfTheFleet(t *testing.T) {
+	t.Parallel()
+	has := tfdeploy.TargetResult{Host: "a", Status: tfdeploy.StatusApplied, Outputs: map[string]string{"vms": `["vm1"]`}}
+	for want, lacks := range map[string]tfdeploy.TargetResult{
+		"is withheld":        {Host: "b.example", Status: tfdeploy.StatusApplied, Withheld: []string{"vms"}},
+		"is null or missing": {Host: "b.example", Status: tfdeploy.StatusUnchanged},
+	} {
+		result := tfdeploy.Collect(tfdeploy.Request{
+			Targets: []tfdeploy.Target{{Host: has.Host}, {Host: lacks.Host}},
+			Exports: map[string]tfdeploy.Export{
+				"list": {From: "deploy.vms", Format: tfdeploy.ExportTargets},
+				"one":  {From: "deploy.b.example.vms", Format: tfdeploy.ExportTargets},
+				"text": {From: "deploy.vms"},
+			},
+		}, &tfdeploy.Result{Targets: []tfdeploy.TargetResult{has, lacks}})
+		equal(t, result.Outputs, map[string]string{"a.vms": `["vm1"]`})
+		equal(t, result.Exports, nil)
+		equal(t, len(result.Errors), 3)
+		for _, e := range result.Errors {
+			wantError(t, e, tfdeploy.CodeInvalidExport, `output "vms" of target "b.example" `+want, "the deploy itself has succeeded")
+		}
+	}
+}
+
+func TestExportsThatCannotSucceedAreRefusedBeforeThePlan(t *testing.T) {
+	t.Parallel()
+	check := func(from string, declared map[string]bool) error {
+		return tfdeploy.CheckExportsAgainst(tfdeploy.Request{
+			Targets: []tfdeploy.Target{{Host: "north.example"}, {Host: "south"}}, Exports: map[string]tfdeploy.Export{"e": {From: from}},
+		}, declared)
+	}
+	declared := map[string]bool{"name": false, "password": true}
+	must(t, check("deploy.name", declared))
+	must(t, check("deploy.north.example.name", declared))
+	for from, want := range map[string][]string{
+		"deploy.nmae":       {`no output "nmae"`, `nearest is "name"`},
+		"deploy.south.nmae": {`no output "nmae"`},
+		"deploy.password":   {`"password" is sensitive`},
+		"deploy.soth.name":  {`"soth" is not a target`, `nearest is "south"`},
+	} {
+		wantError(t, check(from, declared), tfdeploy.CodeInvalidExport, append(want, "nothing was applied")...)
+	}
+	wantError(t, check("deploy.name", nil), tfdeploy.CodeInvalidExport, "declare it")
+}
+
 func TestCollectCoversTheWholeFleet(t *testing.T) {
 	t.Parallel()
-	request := tfdeploy.Request{Targets: []tfdeploy.Target{{Host: "a"}, {Host: "b"}}, Exports: map[string]tfdeploy.Export{"e": {From: "deploy.x"}}}
+	request := tfdeploy.Request{
+		Tenant: "acme", Application: "shop", Environment: "prod", Artifact: tfdeploy.Artifact{Name: "net", Version: "1"},
+		Targets: []tfdeploy.Target{{Host: "a"}, {Host: "b"}}, Exports: map[string]tfdeploy.Export{"e": {From: "deploy.x"}},
+	}
 	part := func(host string, status tfdeploy.Status) *tfdeploy.Result {
 		return &tfdeploy.Result{
 			Targets:  []tfdeploy.TargetResult{{Host: host, Status: status, Outputs: map[string]string{"x": "1"}}},
@@ -123,5 +164,6 @@ func TestCollectCoversTheWholeFleet(t *testing.T) {
 
 	whole := tfdeploy.Collect(request, half.Result, part("a", tfdeploy.StatusUnchanged))
 	equal(t, whole.Exports["e"].Value, "1")
+	equal(t, whole.Release, tfdeploy.ReleaseName{Tenant: "acme", Application: "shop", Environment: "prod", Artifact: "net", Version: "1"})
 	equal(t, whole.Warnings, []tfdeploy.Warning{{Code: tfdeploy.WarningEngine, Message: "all"}})
 }

@@ -153,7 +153,7 @@ func collect(req tfdeploy.Request, outcomes []outcome) *tfdeploy.Result {
 	for i := range outcomes {
 		parts[i] = &outcomes[i].Result
 	}
-	return tfdeploy.Collect(req, parts...)
+	return sumUp(req, parts)
 }
 
 func (db database) workers(at *attempt) (map[string]string, error) {

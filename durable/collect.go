@@ -1,0 +1,45 @@
+package durable
+
+import (
+	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/outputs"
+)
+
+// sumUp makes a release's result from those of its turns. They ran without
+// exports, which are read here once every target is deployed.
+func sumUp(req tfdeploy.Request, turns []*tfdeploy.Result) *tfdeploy.Result {
+	var waiting, ended []tfdeploy.TargetResult
+	var warnings []tfdeploy.Warning
+	var errs []*tfdeploy.Error
+	for _, target := range req.Targets {
+		waiting = append(waiting, tfdeploy.TargetResult{Host: target.Host, Status: tfdeploy.StatusSkipped})
+	}
+	for _, turn := range turns {
+		ended, warnings, errs = append(ended, turn.Targets...), append(warnings, turn.Warnings...), append(errs, turn.Errors...)
+	}
+	targets, fleet := outputs.Latest(waiting, ended, gave)
+	outputs.SortByTarget(fleet, errs, func(e *tfdeploy.Error) string { return e.Target })
+	result := &tfdeploy.Result{
+		Release: releaseName(req), Targets: targets, Outputs: fleet.Named(), Warnings: outputs.MergeWarnings(fleet, warnings), Errors: errs,
+	}
+	if fleet.Deployed() && len(errs) == 0 {
+		var failures []string
+		result.Exports, failures = outputs.Export[tfdeploy.Exported](fleet, req.Exports)
+		for _, message := range failures {
+			result.Errors = append(result.Errors, &tfdeploy.Error{Code: tfdeploy.CodeInvalidExport, Phase: tfdeploy.PhaseOutputs, Message: message})
+		}
+	}
+	return result
+}
+
+func gave(t tfdeploy.TargetResult) outputs.Target {
+	deployed := t.Status == tfdeploy.StatusApplied || t.Status == tfdeploy.StatusUnchanged
+	return outputs.Target{Host: t.Host, Deployed: deployed, Values: t.Outputs, Withheld: t.Withheld}
+}
+
+func releaseName(req tfdeploy.Request) tfdeploy.ReleaseName {
+	return tfdeploy.ReleaseName{
+		Tenant: req.Tenant, Application: req.Application, Environment: req.Environment,
+		Artifact: req.Artifact.Name, Version: req.Artifact.Version,
+	}
+}

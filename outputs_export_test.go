@@ -1,0 +1,6 @@
+package tfdeploy
+
+var (
+	Collect             = collect
+	CheckExportsAgainst = checkExportsAgainst
+)
