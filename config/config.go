@@ -48,7 +48,7 @@ type Release struct {
 func Load(files Files) (*Release, error) {
 	var wrong mistakes
 	r, whole := wrong.read(files)
-	if wrong.addImports(r, files.Reports, whole) {
+	if whole && wrong.addImports(r, files.Reports) {
 		wrong.validate(r)
 	}
 	return r, wrong.err()
@@ -75,6 +75,9 @@ func (m *mistakes) read(files Files) (r *Release, whole bool) {
 	what, hasDescriptor := m.readDescriptor(files.Descriptor)
 	where, hasEnvironment := m.readEnvironment(files.Environment)
 	machine, hasMachine := m.readMachine(files.Machine)
+	if hasDescriptor {
+		m.checkMatch(files, what, where)
+	}
 	r = &Release{
 		Request: tfdeploy.Request{
 			Application: what.Application, Environment: what.Environment, Tenant: what.Tenant, Artifact: what.Artifact,
@@ -83,13 +86,13 @@ func (m *mistakes) read(files Files) (r *Release, whole bool) {
 		Rollout: where.Rollout,
 		Secrets: m.secretRefs(files.Environment, where.Secrets),
 		Machine: machine,
-		Options: slices.Clone(machine.Options),
+		Options: machine.Options,
 	}
 	for _, t := range where.Targets {
-		r.Request.Targets = append(r.Request.Targets, t.Target)
+		r.Request.Targets = append(r.Request.Targets, tfdeploy.Target{Host: t.Host, Labels: t.Labels, Vars: t.Vars})
 	}
 	if resolver, err := SecretResolver(r.Secrets); err == nil { // secretRefs has said what is wrong.
-		r.Options = append(r.Options, tfdeploy.WithSecrets(resolver))
+		r.Options = slices.Clip(append(r.Options, tfdeploy.WithSecrets(resolver)))
 	}
 	hasImports := m.declareImports(r, files.Environment, where)
 	return r, hasDescriptor && hasEnvironment && hasMachine && hasImports

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"path/filepath"
+	"strings"
+
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/rollout"
 )
@@ -19,6 +22,10 @@ type descriptor struct {
 
 // An environment is env.yml: where and how.
 type environment struct {
+	// Application and Environment, if they are set, must be the descriptor's.
+	Application string `json:"application"`
+	Environment string `json:"environment"`
+
 	Plugin      string                        `json:"plugin"`
 	Targets     []target                      `json:"targets"`
 	Params      map[string]string             `json:"params"`
@@ -32,9 +39,11 @@ type environment struct {
 
 // A target has manent's port and user too, which mean nothing for a state.
 type target struct {
-	tfdeploy.Target
-	Port int    `json:"port"`
-	User string `json:"user"`
+	Host   string            `json:"host"`
+	Labels map[string]string `json:"labels"`
+	Vars   map[string]string `json:"vars"`
+	Port   int               `json:"port"`
+	User   string            `json:"user"`
 }
 
 type secretRef struct {
@@ -48,19 +57,42 @@ type importSource struct {
 
 // readDescriptor also reports whether the file could be parsed at all.
 func (m *mistakes) readDescriptor(path string) (d descriptor, parsed bool) {
-	parsed = decodeFile(path, &d, m)
+	parsed = m.decodeFile(path, into(&d))
 	if d.APIVersion != "" && d.APIVersion != "manent/v1" {
 		m.Add("%s: apiVersion is %q, but must be manent/v1", path, d.APIVersion)
 	}
-	d.Artifact.Source = locate(path, d.Artifact.Source)
+	d.Artifact.Source = locate(filepath.Dir(path), d.Artifact.Source)
 	return d, parsed
 }
 
 // readEnvironment also reports whether the file could be parsed at all.
 func (m *mistakes) readEnvironment(path string) (e environment, parsed bool) {
-	parsed = decodeFile(path, &e, m)
+	parsed = m.decodeFile(path, into(&e))
 	if e.Plugin != "" && e.Plugin != "terraform" {
 		m.Add("%s: plugin is %q, but must be terraform, for OpenTofu too", path, e.Plugin)
 	}
 	return e, parsed
+}
+
+// checkMatch keeps a descriptor from being deployed with another environment's file.
+func (m *mistakes) checkMatch(files Files, what descriptor, where environment) {
+	check := func(key, described, wanted string) {
+		if wanted != "" && described != wanted {
+			m.Add("%s is for the %s %q, but %s names %q; give the files that belong together", files.Environment, key, wanted, files.Descriptor, described)
+		}
+	}
+	check("application", what.Application, where.Application)
+	check("environment", what.Environment, where.Environment)
+}
+
+// locate makes a path absolute, as seen from dir. A URL stays as it is.
+func locate(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) || strings.Contains(path, "://") {
+		return path
+	}
+	path = filepath.Join(dir, path)
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
 }

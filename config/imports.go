@@ -30,7 +30,7 @@ func (m *mistakes) declareImports(r *Release, path string, where environment) (o
 	}
 	ok = true
 	check := func(user string, ref tfdeploy.ImportRef) {
-		if _, declared := r.Sources[ref.Import]; !declared {
+		if _, declared := r.Sources[ref.Import]; !declared && !m.Full() {
 			ok = false
 			m.Add("%s: %s names the import %q, which is not under imports; %s", path, user, ref.Import, suggestKey(ref.Import, r.Sources))
 		}
@@ -46,21 +46,22 @@ func (m *mistakes) declareImports(r *Release, path string, where environment) (o
 		}
 	}
 	r.Imports = tfdeploy.Imports{TargetsFrom: where.TargetsFrom, ParamsFrom: where.ParamsFrom}
-	return ok
+	return ok && !m.Full()
 }
 
 // addImports adds the imported targets and parameters to the request, and reports whether it is then whole.
-func (m *mistakes) addImports(r *Release, reports map[string]string, whole bool) bool {
+func (m *mistakes) addImports(r *Release, reports map[string]string) bool {
 	results := map[string]*tfdeploy.Result{}
 	for _, name := range slices.Sorted(maps.Keys(reports)) {
-		if _, declared := r.Sources[name]; !declared && whole {
+		if source, declared := r.Sources[name]; !declared {
 			m.Add("a report is given for %q, which is not under the environment's imports; %s", name, suggestKey(name, r.Sources))
-		} else if result, err := readReport(reports[name]); err != nil {
+		} else if result, err := readReport(reports[name], source, r.Request.Tenant); err != nil {
 			m.Add("import %q: %v", name, err)
 		} else {
 			results[name] = result
 		}
 	}
+	whole := true
 	for _, name := range r.usedImports() {
 		if _, given := reports[name]; !given {
 			m.Add("the import %q is not given; it needs the report of its deploy", name)
@@ -74,17 +75,16 @@ func (m *mistakes) addImports(r *Release, reports map[string]string, whole bool)
 	if m.include(err); err != nil {
 		return false
 	}
+	request.Params.Verbatim = slices.Sorted(maps.Keys(r.Imports.ParamsFrom))
 	r.Request, r.Imports, r.Sources = request, tfdeploy.Imports{}, nil
 	return true
 }
 
-// usedImports names the declared imports from which something is taken.
+// usedImports names the imports from which something is taken.
 func (r *Release) usedImports() []string {
 	used := map[string]bool{}
 	for _, ref := range slices.AppendSeq(slices.Clone(r.Imports.TargetsFrom), maps.Values(r.Imports.ParamsFrom)) {
-		if _, declared := r.Sources[ref.Import]; declared {
-			used[ref.Import] = true
-		}
+		used[ref.Import] = true
 	}
 	return slices.Sorted(maps.Keys(used))
 }

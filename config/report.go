@@ -1,23 +1,99 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"strings"
 
 	"github.com/manent-deployer/tfdeploy"
 )
 
-func readReport(path string) (*tfdeploy.Result, error) {
-	data, err := readText(path)
+// A report has those members of a result's JSON that an import needs.
+type report struct {
+	Release tfdeploy.ReleaseName         `json:"release"`
+	Exports map[string]tfdeploy.Exported `json:"exports"`
+	Targets []struct {
+		Status tfdeploy.Status `json:"status"`
+	} `json:"targets"`
+	Errors []struct {
+		Code tfdeploy.Code `json:"code"`
+	} `json:"errors"`
+	// State is in the status of a durable release.
+	State string `json:"state"`
+}
+
+// readReport reads the result of a successful deploy of source, for an importer of this tenant.
+func readReport(path string, source Source, tenant string) (*tfdeploy.Result, error) {
+	var r report
+	err := scanText(path, maxReportBytes, r.decode)
+	if err == nil {
+		err = cmp.Or(r.checkRelease(source, tenant), r.checkDeployed())
+	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	var result tfdeploy.Result
-	switch err := json.Unmarshal(data, &result); {
-	case err != nil:
-		return nil, fmt.Errorf("%s is not a JSON report: %w", path, err)
-	case len(result.Errors) > 0:
-		return nil, fmt.Errorf("%s is the report of a run that failed; import one that succeeded", path)
+	return &tfdeploy.Result{Release: r.Release, Exports: r.Exports}, nil
+}
+
+func (r *report) decode(text io.Reader) error {
+	values := json.NewDecoder(text)
+	if err := values.Decode(r); errors.Is(err, io.EOF) {
+		return errors.New("it is empty, and not a JSON report")
+	} else if err != nil {
+		return fmt.Errorf("it is not a JSON report: %w", err)
 	}
-	return &result, nil
+	if _, err := values.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("more follows the report; the file must hold only one")
+	}
+	return nil
+}
+
+func (r *report) checkRelease(source Source, tenant string) error {
+	got := r.Release
+	if got.Application == "" || got.Environment == "" || got.Artifact == "" {
+		return errors.New("it does not say which release it is about; deploy that release again, and import the new report")
+	}
+	var differences []string
+	compare := func(what, got, want string) {
+		if got != want {
+			differences = append(differences, fmt.Sprintf("%s %.100q, not %q", what, got, want))
+		}
+	}
+	compare("application", got.Application, source.Application)
+	compare("environment", got.Environment, source.Environment)
+	if got.Tenant != "" || source.Tenant != "" { // What belongs to no tenant serves all.
+		compare("tenant", got.Tenant, cmp.Or(source.Tenant, tenant))
+	}
+	compare("artifact", got.Artifact, cmp.Or(source.Artifact, got.Artifact))
+	if len(differences) > 0 {
+		return fmt.Errorf("it is about the %s; give the right report, or name that release under imports", strings.Join(differences, " and the "))
+	}
+	return nil
+}
+
+func (r *report) checkDeployed() error {
+	const advice = "import the report of a deploy that succeeded"
+	switch {
+	case len(r.Errors) > 0:
+		return fmt.Errorf("it is of a run that failed with %.100s; %s", r.Errors[0].Code, advice)
+	case r.State != "" && r.State != "succeeded":
+		return fmt.Errorf("it is of a release that is %.100s; %s", r.State, advice)
+	case len(r.Targets) == 0:
+		return fmt.Errorf("it is of a run that deployed nothing; %s", advice)
+	}
+	for _, t := range r.Targets {
+		switch t.Status {
+		case tfdeploy.StatusApplied, tfdeploy.StatusUnchanged:
+		case tfdeploy.StatusPlanned:
+			return fmt.Errorf("it is of a plan; %s", advice)
+		case tfdeploy.StatusInSync, tfdeploy.StatusDrifted, tfdeploy.StatusPending:
+			return fmt.Errorf("it is of a drift check; %s", advice)
+		default:
+			return fmt.Errorf("it has a target with the status %.100q; %s", t.Status, advice)
+		}
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -30,12 +31,12 @@ func (m *mistakes) secretRefs(path string, list []secretRef) map[string]string {
 	refs, places := map[string]string{}, map[string]int{}
 	for i, secret := range list {
 		if file, ok := strings.CutPrefix(secret.Ref, "file:"); ok {
-			secret.Ref = "file:" + locate(path, file)
+			secret.Ref = "file:" + locate(filepath.Dir(path), file)
 		}
 		if first, repeated := places[secret.Name]; secret.Name == "" {
 			m.Add("%s: secrets[%d] has no name", path, i)
 		} else if repeated {
-			m.Add("%s: secrets[%d] is defined twice: secrets[%d] has the same name", path, i, first)
+			m.Add("%s: one name is defined twice, by secrets[%d] and secrets[%d]", path, first, i)
 		}
 		place := fmt.Sprintf("secrets[%d]", i)
 		if _, err := SecretResolver(map[string]string{place: secret.Ref}); err != nil {

@@ -42,6 +42,9 @@ func newBoard(targets []tfdeploy.Target) *board {
 }
 
 func (b *board) update(e tfdeploy.Event, now time.Time) {
+	if describe(e) == "" {
+		return
+	}
 	r := b.byHost[e.Target]
 	if r == nil {
 		b.call = describe(e)

@@ -3,14 +3,14 @@ package main
 import (
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/mattn/go-runewidth"
+	"github.com/mitchellh/go-wordwrap"
+	"github.com/vbauerster/cupwriter"
 	"golang.org/x/term"
 
 	"github.com/manent-deployer/tfdeploy"
@@ -27,8 +27,8 @@ type console struct {
 	live, colour bool
 
 	mu           sync.Mutex
+	screen       *cupwriter.Writer
 	board        *board // nil while none is shown
-	drawn        int    // how many of its lines are on the screen
 	lastDownload time.Time
 }
 
@@ -45,15 +45,11 @@ const (
 	cyan   style = "36"
 )
 
-// eraseDown erases the cursor's line apart from those below, because tmux takes
-// one erase from the top of the screen for a clear, and saves it in the history.
-const eraseDown = "\x1b[2K\x1b[B\x1b[J\x1b[A"
-
 func newConsole(out *os.File) *console {
-	c := &console{out: out}
-	if isTerminal(out) {
+	c := plainConsole(out)
+	if c.screen.IsTerminal() {
 		c.terminal = func() (int, int) {
-			if columns, rows, err := term.GetSize(int(out.Fd())); err == nil && columns > 0 && rows > 0 {
+			if columns, rows, err := c.screen.GetTermSize(); err == nil && columns > 0 && rows > 0 {
 				return columns, rows
 			}
 			return 80, 24
@@ -62,6 +58,10 @@ func newConsole(out *os.File) *console {
 		c.colour = c.live && os.Getenv("NO_COLOR") == ""
 	}
 	return c
+}
+
+func plainConsole(out io.Writer) *console {
+	return &console{out: out, screen: cupwriter.New(out, false)}
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
@@ -80,35 +80,40 @@ func (c *console) note(s style, format string, args ...any) {
 
 // labeled writes a message of any number of lines, indented below its label.
 func (c *console) labeled(s style, label, message string) {
-	width := math.MaxInt
-	if c.terminal != nil {
-		width, _ = c.terminal()
-	}
 	var text strings.Builder
-	for _, line := range wrap(oneLine(label), width) {
-		text.WriteString(c.paint(s, line) + "\n")
-	}
+	text.WriteString(c.paint(s, c.wrap(oneLine(label), 0)) + "\n")
 	for line := range strings.SplitSeq(redact.Printable(message), "\n") {
-		text.WriteString(strings.Join(wrap("  "+line, width), "\n") + "\n")
+		// An indented line is a row of a table or a command to paste, and stays whole.
+		if !strings.HasPrefix(line, " ") {
+			line = strings.ReplaceAll(c.wrap(line, 2), "\n", "\n  ")
+		}
+		text.WriteString("  " + line + "\n")
 	}
 	c.write(text.String())
+}
+
+// wrap breaks a line at spaces, if there is a terminal to fit it to.
+func (c *console) wrap(line string, indent int) string {
+	if c.terminal == nil {
+		return line
+	}
+	columns, _ := c.terminal()
+	return wordwrap.WrapString(line, uint(max(columns-indent, 1)))
 }
 
 // write puts text above the board, and draws the board anew.
 func (c *console) write(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.drawn > 0 {
-		text, c.drawn = fmt.Sprintf("\r\x1b[%dA", c.drawn)+eraseDown+text, 0
-	}
+	var lines []string
 	if c.board != nil {
 		columns, rows := c.terminal()
-		for _, line := range c.board.lines(columns-1, rows-1, time.Now(), c.paint) {
-			text, c.drawn = text+line+"\n", c.drawn+1
-		}
+		lines = c.board.lines(columns-1, rows-1, time.Now(), c.paint)
+		text = "\r" + text + strings.Join(lines, "\n") + "\n" // The echo of ^C has moved the cursor.
 	}
-	if text != "" {
-		_, _ = io.WriteString(c.out, text) // A deploy goes on without its audience.
+	c.screen.WriteString(text)
+	if c.screen.Flush(len(lines)) != nil {
+		c.screen.Reset() // A deploy goes on without its audience.
 	}
 }
 
@@ -177,22 +182,6 @@ func (c *console) rolloutEvent(e rollout.Event) {
 	case e.Kind == rollout.EventReading && e.Problem != "":
 		c.labeled(yellow, fmt.Sprintf("stage %d is unhealthy:", e.Stage.Number), e.Problem)
 	}
-}
-
-// wrap breaks a line at spaces, and indents what follows like its start. A longer word stays whole.
-func wrap(line string, width int) []string {
-	text := strings.TrimLeft(line, " ")
-	indent := line[:len(line)-len(text)]
-	var lines []string
-	var words []string
-	used := len(indent)
-	for word := range strings.SplitSeq(text, " ") {
-		if len(words) > 0 && used+runewidth.StringWidth(word) > width {
-			lines, words, used = append(lines, indent+strings.Join(words, " ")), nil, len(indent)
-		}
-		words, used = append(words, word), used+runewidth.StringWidth(word)+1
-	}
-	return append(lines, indent+strings.Join(words, " "))
 }
 
 func count(n int, noun string) string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/mattn/go-runewidth"
+	"github.com/vbauerster/cupwriter"
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/rollout"
@@ -69,27 +70,54 @@ func TestBoardFitsTheTerminal(t *testing.T) {
 
 func TestNotesGoAboveTheBoard(t *testing.T) {
 	t.Parallel()
+	const erase = "\x1b[2A\x1b[J"
 	var screen strings.Builder
-	c := &console{out: &screen, live: true, terminal: func() (int, int) { return 80, 24 }}
+	c := &console{screen: cupwriter.New(&screen, true), live: true, terminal: func() (int, int) { return 80, 24 }}
 	c.swapBoard(newBoard([]tfdeploy.Target{{Host: "a"}}))
 	screen.Reset()
 	c.note(red, "hello\x07")
-	if want := "\r\x1b[2A" + eraseDown + "hello\\a\na  waiting\n"; !strings.HasPrefix(screen.String(), want) {
+	if want := erase + "\rhello\\a\na  waiting\n"; !strings.HasPrefix(screen.String(), want) {
 		t.Errorf("without colour it wrote %q, want %q first", screen.String(), want)
 	}
 	screen.Reset()
 	c.endProgress()
 	c.colour = true
 	c.note(red, "bye")
-	if want := "\r\x1b[2A" + eraseDown + "\x1b[31mbye\x1b[0m\n"; screen.String() != want {
+	if want := erase + "\x1b[31mbye\x1b[0m\n"; screen.String() != want {
 		t.Errorf("with colour it wrote %q, want %q", screen.String(), want)
+	}
+}
+
+func TestUnknownEventsAreIgnored(t *testing.T) {
+	t.Parallel()
+	var log strings.Builder
+	b := newBoard([]tfdeploy.Target{{Host: "a"}})
+	b.update(tfdeploy.Event{Kind: tfdeploy.EventPhase, Phase: tfdeploy.PhaseFetch}, b.started)
+	before := b.lines(79, 23, b.started, unpainted)
+	for _, e := range []tfdeploy.Event{{Kind: "new"}, {Kind: "new", Target: "a"}} {
+		b.update(e, b.started)
+		plainConsole(&log).logEvent(e)
+	}
+	if diff := cmp.Diff(before, b.lines(79, 23, b.started, unpainted)); diff != "" || log.Len() > 0 {
+		t.Errorf("the log has %q; %s", log.String(), diff)
+	}
+}
+
+func TestProseIsWrappedAndCommandsAreNot(t *testing.T) {
+	t.Parallel()
+	var screen strings.Builder
+	c := plainConsole(&screen)
+	c.terminal = func() (int, int) { return 20, 24 }
+	c.labeled(red, "error:", "if its holder is no longer running, run:\n  tfdeploy unlock --target north")
+	if want := "error:\n  if its holder is\n  no longer running,\n  run:\n    tfdeploy unlock --target north\n"; screen.String() != want {
+		t.Errorf("got %q", screen.String())
 	}
 }
 
 func TestPromptNeedsAClearYes(t *testing.T) {
 	t.Parallel()
 	for typed, approved := range map[string]bool{"yes\n": true, "\nmaybe\n Y \r\n": true, "no\nyes\n": false, "\n": false, "yes": false} {
-		err := newPrompt(strings.NewReader(typed), &console{out: io.Discard}).Approve(t.Context(), rollout.Checkpoint{})
+		err := newPrompt(strings.NewReader(typed), plainConsole(io.Discard)).Approve(t.Context(), rollout.Checkpoint{})
 		if (err == nil) != approved {
 			t.Errorf("%q gives %v", typed, err)
 		}
@@ -98,7 +126,7 @@ func TestPromptNeedsAClearYes(t *testing.T) {
 	defer keyboard.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := newPrompt(silent, &console{out: io.Discard}).Approve(ctx, rollout.Checkpoint{}); !errors.Is(err, context.Canceled) {
+	if err := newPrompt(silent, plainConsole(io.Discard)).Approve(ctx, rollout.Checkpoint{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("a canceled question gives %v", err)
 	}
 }

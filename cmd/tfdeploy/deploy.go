@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mitchellh/go-wordwrap"
 	"github.com/spf13/cobra"
 
 	"github.com/manent-deployer/tfdeploy"
@@ -26,6 +27,8 @@ func (c *cli) loading(cmd *cobra.Command, run func(ctx context.Context, r *relea
 			out.Targets = append(out.Targets, tfdeploy.TargetResult{Host: t.Host, Status: tfdeploy.StatusSkipped})
 		}
 		if err != nil {
+			errs := errorsOf(err)
+			c.inputs.adviseImports(r, errs[len(errs)-1])
 			return err
 		}
 		return run(ctx, r, out)
@@ -69,7 +72,7 @@ and no artifact, and starts no engine.`,
 			out.printf("")
 			out.printf("Stage %d: %s", stage.Number, stage.Label)
 			for _, batch := range stage.Batches {
-				for _, line := range wrap(describeBatch(batch), 76) {
+				for line := range strings.SplitSeq(wordwrap.WrapString(oneLine(describeBatch(batch)), 76), "\n") {
 					out.printf("  %s", line)
 				}
 			}

@@ -57,13 +57,6 @@ func (c *cli) load(read func(config.Files) (*config.Release, error)) (*release, 
 	c.release = tfdeploy.ReleaseName{
 		Tenant: req.Tenant, Application: req.Application, Environment: req.Environment, Artifact: req.Artifact.Name, Version: req.Artifact.Version,
 	}
-	for _, e := range tfdeploy.Errors(loadErr) {
-		for _, name := range slices.Sorted(maps.Keys(r.Sources)) {
-			if _, given := files.Reports[name]; !given {
-				e.Message += fmt.Sprintf("\nadd --import %s=FILE, with the --json report of that deploy", oneLine(name))
-			}
-		}
-	}
 	if err = errors.Join(err, loadErr); err == nil {
 		r.deployer, err = tfdeploy.New(r.Options...)
 	}
@@ -84,6 +77,16 @@ func (in inputs) files() (config.Files, error) {
 		}
 	}
 	return files, errors.Join(errs...)
+}
+
+// adviseImports adds the flag of each import that was declared and not given.
+func (in inputs) adviseImports(r *release, e *tfdeploy.Error) {
+	files, _ := in.files()
+	for _, name := range slices.Sorted(maps.Keys(r.Sources)) {
+		if _, given := files.Reports[name]; !given {
+			e.Message += fmt.Sprintf("\nadd --import %s=FILE, with the --json report of that deploy", oneLine(name))
+		}
+	}
 }
 
 // inCI reports whether this is a pipeline's job, whose home directory ends with it.

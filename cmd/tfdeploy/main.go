@@ -18,7 +18,7 @@ import (
 )
 
 func main() {
-	c := &cli{stdout: os.Stdout, console: newConsole(os.Stderr)}
+	c := &cli{stdout: &output{to: os.Stdout}, console: newConsole(os.Stderr)}
 	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
 		c.keyboard = os.Stdin
 	}
@@ -27,17 +27,19 @@ func main() {
 
 // A cli is one run of the program.
 type cli struct {
-	stdout  io.Writer
+	stdout  *output
 	console *console
 	// keyboard is nil unless a person can be asked.
 	keyboard io.Reader
 
+	// command is the name of the one that runs.
+	command        string
 	json, markdown bool
 	inputs         inputs
 	// release is what the input files are about, once they are read.
 	release tfdeploy.ReleaseName
-	// status is the exit status, once a report has been printed.
-	status *int
+	// status is the exit status that the report calls for.
+	status int
 }
 
 // execute runs a command line and returns the exit status.
@@ -45,15 +47,22 @@ func (c *cli) execute(ctx context.Context, args []string) int {
 	root := c.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(c.stdout)
-	if cmd, err := root.ExecuteContextC(ctx); err != nil {
+	root.SetErr(c.console.out)
+	if cmd, err := root.ExecuteContextC(ctx); err != nil && c.stdout.err == nil {
 		// Parsing stops at the first bad flag, which may come before --json.
 		c.json, c.markdown = asksForJSON(args), false
 		c.print(&report{}, invalid("%s\nsee %s --help", strings.TrimSpace(err.Error()), cmd.CommandPath()))
 	}
-	if c.status == nil {
-		return exitOK
+	return c.finish()
+}
+
+// finish returns the exit status. No other status may stand for a report that nobody got.
+func (c *cli) finish() int {
+	if c.stdout.err != nil {
+		c.console.note(red, "error: standard output could not be written: %v", c.stdout.err)
+		return exitFailed
 	}
-	return *c.status
+	return c.status
 }
 
 func asksForJSON(args []string) bool {
@@ -105,9 +114,10 @@ not in sync; 75 failed, and a retry is safe.`,
 		Example: `  tfdeploy pack ./dns -o dns-2.0.1.tgz
   tfdeploy plan -d deploy.yml -e env.yml
   tfdeploy deploy -d deploy.yml -e env.yml --json > report.json`,
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version:          version(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { c.command = cmd.Name() },
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if c.json {
 				return invalid("no command was given")

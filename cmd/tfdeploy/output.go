@@ -1,52 +1,47 @@
 package main
 
 import (
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"syscall"
 )
 
-// writeAtomically makes path hold all that write writes, or leaves it as it was.
-func writeAtomically(path string, perm fs.FileMode, write func(io.Writer) error) error {
-	if linked, err := filepath.EvalSymlinks(path); err == nil {
-		path = linked
-	}
-	// A rename would put a file in the place of a device such as /dev/null.
-	if info, err := os.Stat(path); path == "" || err == nil && !info.Mode().IsRegular() {
-		return invalid("cannot write %q: it is not a regular file", path)
-	}
-	draft := filepath.Join(filepath.Dir(path), ".tfdeploy-"+rand.Text())
-	err := create(draft, perm, write)
-	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == draft {
-		return invalid("cannot write %s: %v", path, failed.Err)
-	} else if err != nil {
-		return err
-	}
-	defer os.Remove(draft)
-	return os.Rename(draft, path)
+// An output remembers its first failure, which those who write to it may drop or reword.
+type output struct {
+	to  io.Writer
+	err error
 }
 
-// writeNew writes a private file that must not exist.
+func (o *output) Write(data []byte) (int, error) {
+	n, err := o.to.Write(data)
+	o.err = cmp.Or(o.err, err)
+	return n, err
+}
+
+// cannotWrite words a failure to write a file, and is nil without one.
+func cannotWrite(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok { // It may name a temporary file.
+		err = failed.Err
+	}
+	e := invalid("cannot write %s: %v", oneLine(path), err)
+	e.Retryable = errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	return e
+}
+
+// writeNew writes a private file that must not exist, and removes it if that fails.
 func writeNew(path, text string) error {
-	return create(path, 0o600, func(w io.Writer) error {
-		_, err := io.WriteString(w, text)
-		return err
-	})
-}
-
-// create writes a new file to the disk, and removes it if that fails.
-func create(path string, perm fs.FileMode, write func(io.Writer) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	if err = write(file); err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		os.Remove(path)
 	}
 	return err

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/config"
 )
 
 func (c *cli) planCommand() *cobra.Command {
@@ -28,7 +29,7 @@ With it, the plan is sealed in a file, and its digest is what people approve.`,
 		if path == "" && keyFile == "" {
 			return out.take(r.deployer.DryRun(ctx, r.Request))
 		}
-		return seal(ctx, r, path, keyFile, out)
+		return c.seal(ctx, r, path, keyFile, out)
 	})
 	cmd.Flags().StringVar(&path, "out", "", "seal the plan in this `FILE`")
 	keyFlag(cmd, &keyFile)
@@ -38,13 +39,18 @@ With it, the plan is sealed in a file, and its digest is what people approve.`,
 	return cmd
 }
 
-func seal(ctx context.Context, r *release, path, keyFile string, out *report) error {
+func (c *cli) seal(ctx context.Context, r *release, path, keyFile string, out *report) error {
 	key, err := readKey(keyFile)
 	if err != nil {
 		return err
 	}
 	if sameFile(path, keyFile) {
 		return invalid("--out would replace the key in %s; name another file", keyFile)
+	}
+	for _, input := range []string{c.inputs.descriptor, c.inputs.environment, c.inputs.config, r.Request.Artifact.Source} {
+		if sameFile(path, input) {
+			return invalid("--out would replace %s, which the plan is made from; name another file", input)
+		}
 	}
 	var digest string
 	// Planning comes inside, so that a file that cannot be written is found first.
@@ -117,6 +123,9 @@ func (c *cli) showCommand() *cobra.Command {
 				return err
 			}
 			out.Result, out.Digest = *s.Result, s.Digest
+			c.release = tfdeploy.ReleaseName{
+				Tenant: s.Tenant, Application: s.Application, Environment: s.Environment, Artifact: s.Artifact.Name, Version: s.Artifact.Version,
+			}
 			out.Plan = &planHeader{s.Application, s.Environment, s.Tenant, s.Artifact, s.Engine, s.Created, s.Expires}
 			out.printf("for      %s", strings.TrimSuffix(s.Application+", "+s.Environment+", "+s.Tenant, ", "))
 			out.printf("artifact %s %s", s.Artifact.Name, s.Artifact.Version)
@@ -149,7 +158,7 @@ so keep the key as one. An existing file is never replaced.`,
 			if err := writeNew(path, key.Reveal()+"\n"); errors.Is(err, fs.ErrExist) {
 				return invalid("%s exists, and plans may be sealed with it; it was left alone; name another file", path)
 			} else if err != nil {
-				return err
+				return cannotWrite(path, err)
 			}
 			out.printf("Wrote a new key to %s.", path)
 			return nil
@@ -164,13 +173,10 @@ func keyFlag(cmd *cobra.Command, path *string) {
 	cmd.Flags().StringVar(path, "key-file", "", "`FILE` with the key that keygen made")
 }
 
-func readKey(path string) (key tfdeploy.Key, err error) {
-	text, err := os.ReadFile(path)
-	if err == nil {
-		key, err = tfdeploy.ParseKey(strings.TrimSpace(string(text)))
-	}
+func readKey(path string) (tfdeploy.Key, error) {
+	key, err := config.ReadKey(path)
 	if err != nil {
-		return key, invalid("--key-file %s: %v", path, err)
+		return key, invalid("--key-file: %v", err)
 	}
 	return key, nil
 }

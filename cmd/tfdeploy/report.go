@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -85,25 +84,25 @@ func (c *cli) print(full reporter, err error) {
 	if r.Targets == nil {
 		r.Targets = []tfdeploy.TargetResult{}
 	}
-	status := r.exitStatus()
-	c.status = &status
+	for _, e := range r.Errors {
+		c.advise(e)
+	}
+	c.status = r.exitStatus()
 
 	switch {
 	case c.json:
 		encoder := json.NewEncoder(c.stdout)
 		encoder.SetEscapeHTML(false)
 		encoder.SetIndent("", "  ")
-		err = encoder.Encode(full)
+		c.stdout.err = cmp.Or(c.stdout.err, encoder.Encode(full))
 	case c.markdown:
-		_, err = io.WriteString(c.stdout, r.markdownText())
+		fmt.Fprint(c.stdout, r.markdownText())
 	default:
-		_, err = io.WriteString(c.stdout, r.text())
+		if text := r.text(); text != "" {
+			fmt.Fprint(c.stdout, text)
+		}
 	}
 	c.printProblems(r)
-	if err != nil {
-		c.console.note(red, "error: the report could not be written: %v", err)
-		status = max(status, exitFailed)
-	}
 }
 
 func (r *report) exitStatus() int {

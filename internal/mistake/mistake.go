@@ -14,17 +14,28 @@ import (
 const (
 	heading = "%d mistakes:"
 	item    = "\n  "
+	// limit keeps an input that is all wrong from costing more than a good one.
+	limit = 1000
 )
 
 // A List holds each mistake once, in the order that they were found.
 type List []string
 
-// Add notes a mistake.
+// Add notes a mistake, unless the list is full.
 func (l *List) Add(format string, args ...any) {
+	if l.Full() {
+		return
+	}
 	if text := fmt.Sprintf(format, args...); !slices.Contains(*l, text) {
 		*l = append(*l, text)
 	}
+	if len(*l) == limit-1 {
+		*l = append(*l, fmt.Sprintf("there may be more; at most %d are listed", limit))
+	}
 }
+
+// Full reports whether looking for more mistakes is pointless.
+func (l List) Full() bool { return len(l) >= limit }
 
 // Message words the list for a terminal. It is empty if the list is.
 func (l List) Message() string {

@@ -37,3 +37,13 @@ func TestNearest(t *testing.T) {
 		t.Errorf("among no names, got %q at %d edits", name, edits)
 	}
 }
+
+func TestAListHasAnEnd(t *testing.T) {
+	var list mistake.List
+	for i := range 5000 {
+		list.Add("%d", i)
+	}
+	if last := list[len(list)-1]; len(list) != 1000 || !list.Full() || !strings.Contains(last, "more") {
+		t.Errorf("the list has %d mistakes, and ends with %q", len(list), last)
+	}
+}

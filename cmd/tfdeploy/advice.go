@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/manent-deployer/tfdeploy"
+)
+
+// advise adds the command that deals with an error. The library's messages name none.
+func (c *cli) advise(e *tfdeploy.Error) {
+	if advice := c.adviceFor(e); advice != "" {
+		e.Message += "\n" + advice
+	}
+}
+
+func (c *cli) adviceFor(e *tfdeploy.Error) string {
+	target := shellWord(cmp.Or(e.Target, "HOST"))
+	command := func(format string, args ...any) string {
+		return "\n  tfdeploy " + fmt.Sprintf(format, args...) + c.inputs.asFlags()
+	}
+	switch {
+	case e.Code == tfdeploy.CodeStateUnsaved && c.command == "recover":
+		return "to give the rescued state up, run:" + command("recover --target %s --discard", target)
+	case e.Code == tfdeploy.CodeStateUnsaved:
+		return "to push the rescued state, run on the machine that has it:" + command("recover --target %s", target)
+	case e.Code == tfdeploy.CodeStateUnknown:
+		return "once you have imported or deleted those objects, run:" + command("recover --target %s --discard", target)
+	case e.Code == tfdeploy.CodeStateLocked && e.Lock != nil && e.Lock.ID != "":
+		return "if its holder is no longer running, run:" + command("unlock --target %s --lock-id %s", target, shellWord(e.Lock.ID))
+	case e.Code == tfdeploy.CodeWrongState:
+		return "if this is the right state, deploy once with --claim-state"
+	case e.Code == tfdeploy.CodeInvalidArtifact && c.command != "pack" && strings.Contains(e.Message, ".terraform.lock.hcl"):
+		return "to build an artifact that has its lock file, run:\n  tfdeploy pack DIR -o FILE"
+	}
+	return ""
+}
+
+// asFlags repeats the input files for another command. A command that has none gives their usual names.
+func (in inputs) asFlags() string {
+	if in.descriptor == "" {
+		in = inputs{descriptor: "deploy.yml", environment: "env.yml", config: "config.yml"}
+	}
+	flags := " -d " + shellWord(in.descriptor) + " -e " + shellWord(in.environment)
+	if in.config != "" {
+		flags += " -c " + shellWord(in.config)
+	}
+	for _, report := range in.imports {
+		flags += " --import " + shellWord(report)
+	}
+	return flags
+}
+
+var bareWord = regexp.MustCompile(`^[\w./][\w./:@=+-]*$`)
+
+// shellWord makes text one word of a command that people paste into a shell.
+func shellWord(text string) string {
+	if bareWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(oneLine(text), "'", `'\''`) + "'"
+}

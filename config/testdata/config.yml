@@ -1,0 +1,3 @@
+binary: tofu
+concurrency: 4
+inherit_env: [HTTPS_PROXY]
