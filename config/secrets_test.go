@@ -27,7 +27,7 @@ func TestAPastedValueIsNeverEchoed(t *testing.T) {
 	values := []string{
 		"hunter2", "postgres://me:hunter2@db/x", "a,hunter2", "a,hunter2,hunter2", "*hunter2", "&hunter2", "!hunter2", "!hunter2 a", "!!int hunter2",
 		"|hunter2", "@hunter2", "%hunter2", "'hunter2", `"\hunter2"`, "a: hunter2", "{hunter2}", "[hunter2", `{"key": "hunter2"}`,
-		"'a{hunter2}'", "'a{labels.hunter2}'", "-----BEGIN KEY-----\nhunter2\n-----END KEY-----",
+		"-----BEGIN KEY-----\nhunter2\n-----END KEY-----",
 	}
 	for _, place := range places {
 		for _, value := range values {

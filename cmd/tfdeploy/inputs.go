@@ -50,7 +50,7 @@ type release struct {
 // release is never nil, and the command's report will name it.
 func (c *cli) load(read func(config.Files) (*config.Release, error)) (*release, error) {
 	files, err := c.inputs.files()
-	loaded, loadErr := read(files)
+	loaded, loadErr := c.unlessInterrupted(func() (*config.Release, error) { return read(files) })
 	r := &release{Release: loaded}
 	req := &r.Request
 	req.Params.ClaimState = req.Params.ClaimState || c.inputs.claimState
@@ -61,6 +61,25 @@ func (c *cli) load(read func(config.Files) (*config.Release, error)) (*release, 
 		r.deployer, err = tfdeploy.New(r.Options...)
 	}
 	return r, err
+}
+
+// unlessInterrupted leaves read behind after a signal, since a file may be a pipe that nobody writes to.
+func (c *cli) unlessInterrupted(read func() (*config.Release, error)) (*config.Release, error) {
+	var loaded *config.Release
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		loaded, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return loaded, err
+	case <-c.interrupted:
+		return &config.Release{}, &tfdeploy.Error{
+			Code: tfdeploy.CodeCanceled, Phase: tfdeploy.PhaseValidate, Retryable: true, Message: "canceled while reading the input files; nothing was started",
+		}
+	}
 }
 
 func (in inputs) files() (config.Files, error) {

@@ -32,6 +32,8 @@ type cli struct {
 	// keyboard is nil unless a person can be asked.
 	keyboard io.Reader
 
+	// interrupted is closed by the first signal.
+	interrupted <-chan struct{}
 	// command is the name of the one that runs.
 	command        string
 	json, markdown bool
@@ -44,6 +46,7 @@ type cli struct {
 
 // execute runs a command line and returns the exit status.
 func (c *cli) execute(ctx context.Context, args []string) int {
+	c.interrupted = ctx.Done()
 	root := c.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(c.stdout)
