@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/manent-deployer/tfdeploy/internal/redact"
 )
 
 // A Source reads the secrets of one scheme. It is given a reference without the
@@ -86,13 +88,21 @@ func New(references map[string]string, options ...Option) (*Resolver, error) {
 	maps.Copy(r.sources, s.sources)
 	for _, name := range slices.Sorted(maps.Keys(references)) {
 		if err := r.check(name); err != nil {
-			problems = append(problems, fmt.Errorf("secret %q: %w", name, err))
+			problems = append(problems, fmt.Errorf("%s: %w", entry(name), err))
 		}
 	}
 	if err := errors.Join(problems...); err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+// entry allows for a value that was pasted where its name belongs.
+func entry(name string) string {
+	if redact.LooksLikeValue(name) {
+		return "a secret whose name looks like a value"
+	}
+	return fmt.Sprintf("secret %q", name)
 }
 
 // check never quotes a malformed reference: it may be a value pasted by mistake.
@@ -114,11 +124,12 @@ func (r *Resolver) check(name string) error {
 	return nil
 }
 
-// Secret returns the current value of the secret with that name.
+// Secret returns the current value of the secret with that name. Its errors do not
+// repeat the name, which may be a value pasted by mistake.
 func (r *Resolver) Secret(ctx context.Context, name string) (string, error) {
 	reference, ok := r.references[name]
 	if !ok {
-		return "", fmt.Errorf("no secret is named %q; add a reference for it to the secrets", name)
+		return "", errors.New("no secret has that name; add it to the secrets with a reference, and give only its name here, never its value")
 	}
 	scheme, rest, _ := strings.Cut(reference, ":")
 	return r.sources[scheme].Secret(ctx, rest)

@@ -20,7 +20,7 @@ func TestReferencesAreReadAtEachCall(t *testing.T) {
 	resolver, err := secrets.New(map[string]string{
 		"env": "env:SECRETS_TEST", "empty": "env:SECRETS_TEST_EMPTY", "unset": "env:SECRETS_TEST_UNSET",
 		"relative": "file:key", "absolute": "file:" + filepath.Join(dir, "key"),
-		"missing": "file:missing", "directory": "file:.", "large": "file:large",
+		"missing": "file:missing.txt", "directory": "file:.", "large": "file:large",
 		"plugged": "echo:a:b#c",
 	}, secrets.WithScheme("echo", echo{}), secrets.WithBaseDir(dir))
 	if err != nil {
@@ -40,7 +40,7 @@ func TestReferencesAreReadAtEachCall(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"unset": "SECRETS_TEST_UNSET is not set", "missing": filepath.Join(dir, "missing"),
-		"directory": "not a regular file", "large": "1 MiB", "unknown": `no secret is named "unknown"`,
+		"directory": "not a regular file", "large": "1 MiB", "unknown": "no secret has that name",
 	} {
 		if _, err := resolver.Secret(t.Context(), name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
@@ -65,4 +65,40 @@ func TestEveryMistakeIsReportedWithoutItsText(t *testing.T) {
 			t.Errorf("%q is not in:\n%v", want, err)
 		}
 	}
+}
+
+func TestAPastedValueIsNotRepeated(t *testing.T) {
+	for _, value := range []string{"hunter22", "Tr0ub4dor&3", "AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCY", strings.Repeat("long", 100)} {
+		resolver, err := secrets.New(map[string]string{"env": "env:" + value, "file": "file:" + value}, secrets.WithBaseDir(t.TempDir()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range []string{"env", "file", value} {
+			if _, err := resolver.Secret(t.Context(), name); err == nil || strings.Contains(err.Error(), value) {
+				t.Errorf("%s: got %v", name, err)
+			}
+		}
+	}
+	if _, err := secrets.New(map[string]string{"postgres://me:hunter22@db": "db"}); err == nil || strings.Contains(err.Error(), "hunter22") {
+		t.Errorf("a value and a name in each other's place gave %v", err)
+	}
+}
+
+// New never repeats a reference, and hands a source all that follows its scheme.
+func FuzzReference(f *testing.F) {
+	for _, seed := range []string{"", "env:", "env:A=", "echo:a:b#", "file:\x00", ":"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, start string) {
+		reference := start + "hunter22"
+		resolver, err := secrets.New(map[string]string{"name": reference}, secrets.WithScheme("echo", echo{}))
+		if err != nil && strings.Contains(err.Error(), "hunter22") {
+			t.Fatal(err)
+		}
+		if want, ok := strings.CutPrefix(reference, "echo:"); ok {
+			if got, err := resolver.Secret(t.Context(), "name"); got != want || err != nil {
+				t.Fatalf("got %q, %v", got, err)
+			}
+		}
+	})
 }

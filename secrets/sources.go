@@ -4,13 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+
+	"github.com/manent-deployer/tfdeploy/internal/redact"
+	"github.com/manent-deployer/tfdeploy/secrets/internal/secretfile"
 )
 
-const maxFileSize = 1 << 20
+// An error repeats a reference that leads nowhere only if it is written like
+// these. Any other may be a value, pasted behind the scheme.
+var (
+	usualVariable = regexp.MustCompile(`^([A-Z]+|[A-Z0-9]+(_[A-Z0-9]+)+)$`)
+	usualPath     = regexp.MustCompile(`/|\.[a-z]{2,4}$`)
+)
 
 type environment struct{}
 
@@ -22,34 +31,33 @@ func (environment) CheckReference(name string) error {
 }
 
 func (environment) Secret(_ context.Context, name string) (string, error) {
-	value, ok := os.LookupEnv(name)
-	if !ok {
-		return "", fmt.Errorf("the environment variable %s is not set", name)
+	if value, ok := os.LookupEnv(name); ok {
+		return value, nil
 	}
-	return value, nil
+	if !usualVariable.MatchString(name) || redact.LooksLikeValue(name) {
+		name = "that its reference names"
+	}
+	return "", fmt.Errorf("the environment variable %s is not set", name)
 }
 
 type files struct{ baseDir string }
 
-func (f files) Secret(_ context.Context, path string) (string, error) {
+func (f files) Secret(_ context.Context, reference string) (string, error) {
+	path := reference
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(f.baseDir, path)
 	}
-	// A pipe would block, and could not be read again by the next call.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a regular file", path)
+	value, err := secretfile.Read(path)
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && !isPlainlyAPath(reference, path) {
+		return "", fmt.Errorf("the file that its reference names cannot be read: %w", missing.Err)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
+	return string(value), err
+}
+
+func isPlainlyAPath(reference, path string) bool {
+	unproven := reference
+	if _, err := os.Stat(filepath.Dir(path)); err == nil {
+		unproven = filepath.Base(reference)
 	}
-	defer file.Close()
-	value, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return "", err
-	}
-	if len(value) > maxFileSize {
-		return "", fmt.Errorf("%s is larger than 1 MiB, the limit for a secret", path)
-	}
-	return string(value), nil
+	return usualPath.MatchString(reference) && !redact.LooksLikeValue(unproven)
 }

@@ -129,10 +129,13 @@ func (c Config) client() (*api.Client, error) {
 	if err := settings.ConfigureTLS(&api.TLSConfig{CACert: c.CACertFile}); err != nil {
 		return nil, err
 	}
+	settings.CheckRetry = retryPolicy
 	client, err := api.NewClient(settings)
 	if err != nil {
 		return nil, err
 	}
+	// Only now: for a unix socket, NewClient needs the transport that it made.
+	settings.HttpClient.Transport = limitedTransport{settings.HttpClient.Transport}
 	client.ClearToken()
 	// Under VAULT_WRAP_TTL, every answer would be a wrapping token.
 	client.SetWrappingLookupFunc(func(string, string) string { return "" })

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"strings"
 
 	"github.com/hashicorp/vault/api"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/manent-deployer/tfdeploy/secrets/internal/secretfile"
 )
 
 const serviceAccountToken = "/var/run/secrets/kubernetes.io/serviceaccount/token"
@@ -42,11 +45,11 @@ func (c Config) login(ctx context.Context) (*session, error) {
 
 func (a AppRole) login(ctx context.Context, client *api.Client) (string, error) {
 	if a.SecretIDFile != "" {
-		content, err := os.ReadFile(a.SecretIDFile)
+		content, err := readText(a.SecretIDFile)
 		if err != nil {
 			return "", fmt.Errorf("read the AppRole secret ID: %w", err)
 		}
-		a.SecretID = string(content)
+		a.SecretID = content
 	}
 	secretID := strings.TrimSpace(a.SecretID)
 	body := map[string]any{"role_id": strings.TrimSpace(a.RoleID), "secret_id": secretID}
@@ -54,12 +57,21 @@ func (a AppRole) login(ctx context.Context, client *api.Client) (string, error) 
 }
 
 func (k Kubernetes) login(ctx context.Context, client *api.Client) (string, error) {
-	content, err := os.ReadFile(cmp.Or(k.TokenFile, serviceAccountToken))
+	content, err := readText(cmp.Or(k.TokenFile, serviceAccountToken))
 	if err != nil {
 		return "", fmt.Errorf("read the service account's token: %w", err)
 	}
-	jwt := strings.TrimSpace(string(content))
+	jwt := strings.TrimSpace(content)
 	return exchange(ctx, client, cmp.Or(k.Mount, "kubernetes"), map[string]any{"role": k.Role, "jwt": jwt}, jwt)
+}
+
+func readText(path string) (string, error) {
+	content, err := secretfile.Read(path)
+	if err != nil {
+		return "", err
+	}
+	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return string(content), err
 }
 
 // exchange trades a credential, which body holds, for a token.

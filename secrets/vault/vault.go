@@ -15,6 +15,9 @@ import (
 	"strings"
 
 	"github.com/hashicorp/vault/api"
+
+	"github.com/manent-deployer/tfdeploy/internal/leases"
+	"github.com/manent-deployer/tfdeploy/internal/redact"
 )
 
 // A Source reads secrets from one Vault. It keeps its login but no value, and is
@@ -54,6 +57,9 @@ func split(reference string) (path, field string, err error) {
 // Secret returns a field of the latest version of a secret: a string as it is,
 // anything else as JSON. It logs in when it has no token or that has expired.
 //
+// When a deployer resolves several fields of one path together, they come from
+// one read, and so from one version or lease.
+//
 // An error never holds a value. If a retry may succeed, as when Vault is sealed or
 // out of reach, errors.As finds one whose method Transient() bool returns true.
 func (s *Source) Secret(ctx context.Context, reference string) (string, error) {
@@ -62,14 +68,27 @@ func (s *Source) Secret(ctx context.Context, reference string) (string, error) {
 		return "", err
 	}
 	var value string
-	answer, err := s.read(ctx, path)
+	answer, err := leases.Once(ctx, leaseKey{s, path}, func() (*api.Secret, error) { return s.read(ctx, path) })
 	if err == nil {
 		value, err = fieldOf(answer, path, field)
 	}
-	if err != nil {
-		return "", fmt.Errorf("vault: %s: %w", path, err)
+	switch {
+	case err == nil:
+		return value, nil
+	case mayBePasted(path):
+		return "", fmt.Errorf("vault: %w", err)
 	}
-	return value, nil
+	return "", fmt.Errorf("vault: %s: %w", path, err)
+}
+
+type leaseKey struct {
+	source *Source
+	path   string
+}
+
+// mayBePasted reports whether a reference's path may be part of a value, and so must not be repeated.
+func mayBePasted(path string) bool {
+	return !strings.Contains(path, "/") || redact.LooksLikeValue(path)
 }
 
 func (s *Source) read(ctx context.Context, path string) (*api.Secret, error) {
@@ -87,7 +106,11 @@ func (s *Source) read(ctx context.Context, path string) (*api.Secret, error) {
 	if err == nil {
 		return answer, nil
 	}
-	explained := explain(err, active.Token())
+	hidden := []string{active.Token()}
+	if mayBePasted(path) {
+		hidden = append(hidden, path)
+	}
+	explained := explain(err, hidden...)
 	switch {
 	case isDenied(err) && !s.config.hasLogin():
 		return nil, fmt.Errorf("%w; no login is configured: set VAULT_TOKEN, VAULT_ROLE_ID or VAULT_KUBERNETES_ROLE", explained)
@@ -102,7 +125,7 @@ func (s *Source) session(ctx context.Context, stale *session) (active *session, 
 	select {
 	case active = <-s.current:
 	case <-ctx.Done():
-		return nil, explain(ctx.Err(), "")
+		return nil, explain(ctx.Err())
 	}
 	defer func() { s.current <- active }()
 	if active == nil || active == stale {
@@ -123,7 +146,7 @@ func fieldOf(answer *api.Secret, path, field string) (string, error) {
 	}
 	switch value := fields[field].(type) {
 	case nil:
-		return "", fmt.Errorf("the secret has no value for %q; its fields are %q", field, slices.Sorted(maps.Keys(fields)))
+		return "", fmt.Errorf("the secret has no value for the field after the #; its fields are %q", slices.Sorted(maps.Keys(fields)))
 	case string:
 		return value, nil
 	default:
