@@ -11,10 +11,10 @@ import (
 // These do not parse the URL: one that is malformed is the likeliest to be repeated in an error.
 var (
 	addressCredentials = []*regexp.Regexp{
-		regexp.MustCompile(`://[^\s/:?#]*:([^\s/]*)@`),                     // scheme://user:password@host
-		regexp.MustCompile(`://[^\s/:?#\[]*:(\d*[^\s\d/?#{@][^\s@]*)@`),    // the same, with a slash in what can be no port
-		regexp.MustCompile(`https?://([^\s/:@?#]{20,})(?::[^\s/]*)?@`),     // https://token@host
-		regexp.MustCompile(`^[^\s/:]+:([^\s/]+)@(?:[\w.-]+:\d+/?$|tcp\()`), // a proxy without a scheme, or MySQL
+		regexp.MustCompile(`://[^\s/:?#]*:([^\s/?]*)@`),                          // scheme://user:password@host
+		regexp.MustCompile(`://[^\s/:?#\[]*:((?:\d*[^\s\d/?#{@]|[/?])[^\s@]*)@`), // the same, with / or ? in what can be no port
+		regexp.MustCompile(`https?://([^\s/:@?#]{20,})(?::[^\s/]*)?@`),           // https://token@host
+		regexp.MustCompile(`^[^\s/:]+:([^\s/]+)@(?:[\w.-]+:\d+/?$|tcp\()`),       // a proxy without a scheme, or MySQL
 	}
 	queryPair = regexp.MustCompile(`[?&]([\w.-]+)=([^\s&#]+)`)
 )

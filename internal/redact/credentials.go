@@ -94,7 +94,7 @@ func credentialsInSettings(text string) []string {
 		if !isCredentialName(name) {
 			continue
 		}
-		if quoted := quotedValue.FindString(text[at[1]:]); quoted != "" {
+		if quoted := quotedAt(text[at[1]:], next-at[1]); quoted != "" {
 			value, quote := quoted[1:len(quoted)-1], quoted[len(quoted)-1:]
 			found = append(found, value, escaping(backslashes).undo(value), strings.ReplaceAll(value, quote+quote, quote))
 		} else {
@@ -103,6 +103,16 @@ func credentialsInSettings(text string) []string {
 		next = at[0]
 	}
 	return found
+}
+
+// quotedAt returns the quoted value at the start of rest. A brace that is never closed
+// would be read to the end once for each setting, so it reaches only a little past the next.
+func quotedAt(rest string, next int) string {
+	const reach = 128
+	if strings.HasPrefix(rest, "{") {
+		rest = rest[:min(len(rest), next+reach)]
+	}
+	return quotedValue.FindString(rest)
 }
 
 // bareValues returns the readings of the unquoted value at the start of rest. What

@@ -9,10 +9,11 @@ import (
 // These match names in lower case, with one underscore between words.
 var (
 	alwaysSecret = regexp.MustCompile(`^(tf_token_|tf_encryption$|headers_|op_session_)|` +
-		`(^|_)(secret_?id|(web)?hook_ur[il]|sas_ur[il]|client_certificate|connection_?string|bw_session)$`)
+		`(^|_)(secret_?id|(web)?hook_ur[il]|sas_ur[il]|client_certificate|connection_?string|bw_session|github_app_pem_file|` +
+		`kube_?config_(data|raw|contents?|b64|base64))$`)
 	neverSecret = regexp.MustCompile(`^(key|auth|pwd|(oci|oci_cli)_auth|google_application_credentials)$|` +
-		`(^|_)(public|pub|publishable|kms_encryption)_?keys?(_|$)|` +
-		`(^|_)(kms|partition|sort|range|tag|cache|state|object|s3|backend|project|host)_keys?$|` +
+		`(^|_)(public|pub|publishable|kms_encryption)_?keys?(_(data|pem|b64|base64))?$|` +
+		`(^|_)(kms|partition|sort|range|tag|cache|state|object|project)_keys?(_\d+)?$|` +
 		`(^|_)(use|skip|enable|disable|allow|require|ignore)_([a-z0-9]+_)?(auth|password|token|credentials|key)$`)
 
 	// A secretWord counts wherever it stands, unless the name ends in an attribute.
@@ -22,7 +23,7 @@ var (
 	attribute = regexp.MustCompile(`_(file|files|filename|path|paths|dir|directory|location|url|uri|endpoint|address|addr|host|port|region|` +
 		`id|ids|name|names|arn|username|role|type|kind|method|mode|format|version|algorithm|prefix|suffix|mount|source|provider|` +
 		`store|helper|command|process|scope|scopes|audience|issuer|ttl|timeout|duration|lifetime|expiry|expiration|seconds|days|length|size|` +
-		`count|limit|policy|enabled|disabled|required|validation|fingerprint|sha256)$`)
+		`count|limit|policy|enabled|disabled|required|validation|fingerprint|sha256)(_\d+)?$`)
 	// A lastWord has other meanings, and counts only at a name's end.
 	lastWord = regexp.MustCompile(`(^|_)(key|auth|authorization|pin|sig|signature|cookie|headers|sas|pfx|p12|pkcs12|keyfile_json)s?` +
 		`(_(data|pem|json|b64|base64|content|contents|value|material|config))*_?\d*$`)
