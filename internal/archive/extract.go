@@ -19,14 +19,6 @@ const (
 	typeListedDir   = 'D' // a directory, from --listed-incremental
 )
 
-// Limits bound what an archive may unpack to.
-type Limits struct {
-	// Bytes is the total size of the files. Default: 1 GiB.
-	Bytes int64
-	// Entries counts files, links and directories, implied ones too. Default: 100,000.
-	Entries int
-}
-
 // Error is a fault of the archive, as opposed to one of the machine that reads it.
 type Error struct {
 	Entry string // the entry at fault, if one is
@@ -68,11 +60,7 @@ func Extract(ctx context.Context, r io.Reader, dir string, limits Limits) error 
 		return err
 	}
 	defer root.Close()
-	x := &extractor{
-		root:   root,
-		limits: Limits{Bytes: cmp.Or(limits.Bytes, 1<<30), Entries: cmp.Or(limits.Entries, 100_000)},
-		buffer: make([]byte, 128<<10),
-	}
+	x := &extractor{root: root, budget: newBudget(limits), buffer: make([]byte, 128<<10)}
 	defer x.leave()
 	for {
 		header, err := entries.next()
@@ -91,10 +79,10 @@ func Extract(ctx context.Context, r io.Reader, dir string, limits Limits) error 
 // extractor keeps no list of entries: the file system is the record, so memory
 // stays flat, and names compare as they do there.
 type extractor struct {
-	root         *os.Root
-	limits, used Limits
-	buffer       []byte
-	hasLinks     bool
+	budget
+	root     *os.Root
+	buffer   []byte
+	hasLinks bool
 
 	// Neighbours in an archive mostly share a directory, so the last stays open.
 	current     *os.Root
@@ -109,9 +97,8 @@ func (x *extractor) extract(header *tar.Header, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	// Dropping group and other bits, or adding them, would change the hashes
-	// that archive_file computes.
-	mode := header.FileInfo().Mode().Perm() | 0o600
+	// Any other change would show in the hashes that archive_file computes.
+	mode := header.FileInfo().Mode().Perm() | 0o400
 	switch kind := header.Typeflag; {
 	case isLitter(name), kind == typeVolumeLabel:
 		return x.skip(header.Size, content)
@@ -136,18 +123,6 @@ func (x *extractor) extract(header *tar.Header, content io.Reader) error {
 
 func special(kind string) error {
 	return faultf("it is a special file (%s); only files, directories and links are allowed", kind)
-}
-
-// charge counts towards the limits, before anything is written.
-func (x *extractor) charge(entries int, size int64) error {
-	if x.used.Entries += entries; x.used.Entries > x.limits.Entries {
-		return faultf("the archive has more than the limit of %d entries; pack fewer, or raise artifact_limits.entries", x.limits.Entries)
-	}
-	if size > x.limits.Bytes-x.used.Bytes {
-		return faultf("the archive unpacks to more than the limit of %d bytes; pack less, or raise artifact_limits.unpacked", x.limits.Bytes)
-	}
-	x.used.Bytes += max(size, 0)
-	return nil
 }
 
 func (x *extractor) skip(size int64, content io.Reader) error {

@@ -44,7 +44,7 @@ func TestExtractAccepts(t *testing.T) {
 		},
 		"modes": {
 			[]entry{folder("d").mode(0o2555), file("d/run", "x").mode(0o4555), file("key", "x").mode(0o400), file("none", "x").mode(0)},
-			tree{"d": "755/", "d/run": "755 x", "key": "600 x", "none": "600 x"},
+			tree{"d": "755/", "d/run": "555 x", "key": "400 x", "none": "400 x"},
 		},
 		"a directory after its files": {[]entry{file("d/a", "x"), folder("d").mode(0o750)}, tree{"d": "750/", "d/a": "644 x"}},
 		"hard links": {

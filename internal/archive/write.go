@@ -20,8 +20,8 @@ const mark = "packed by tfdeploy"
 type Filter func(name string, entry fs.DirEntry) (bool, error)
 
 // Write writes what keep accepts of dir to w, as a .tgz. The bytes depend only
-// on names, contents, link targets and whether a file is executable. A special
-// file or a link that leaves dir is an [*Error].
+// on names, contents, link targets and the files' permissions, which archive_file
+// hashes. A special file or a link that leaves dir is an [*Error].
 func Write(ctx context.Context, w io.Writer, dir string, keep Filter) error {
 	packed := gzip.NewWriter(w)
 	packed.Comment = mark
@@ -41,14 +41,9 @@ func Write(ctx context.Context, w io.Writer, dir string, keep Filter) error {
 	return packed.Close()
 }
 
-// WasWritten reports whether the regular file at path came from [Write].
-func WasWritten(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	packed, err := gzip.NewReader(file)
+// WasWritten reports whether r starts as what [Write] writes does.
+func WasWritten(r io.Reader) bool {
+	packed, err := gzip.NewReader(r)
 	return err == nil && packed.Comment == mark
 }
 
@@ -84,10 +79,7 @@ func writeFile(w *tar.Writer, header *tar.Header, path string) error {
 	if err != nil {
 		return err
 	}
-	header.Typeflag, header.Size = tar.TypeReg, info.Size()
-	if info.Mode()&0o100 == 0 {
-		header.Mode = 0o644
-	}
+	header.Typeflag, header.Size, header.Mode = tar.TypeReg, info.Size(), int64(info.Mode().Perm())
 	if err := w.WriteHeader(header); err != nil {
 		return err
 	}
