@@ -1,12 +1,16 @@
 package tfdeploy_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -109,7 +113,10 @@ func TestPackLeavesOutWhatDoesNotBelong(t *testing.T) {
 
 		first := s.pack(dir, filepath.Join(dir, "a.tgz"), opts)
 		s.options = append(s.options, tfdeploy.WithWorkDir(filepath.Join(dir, "work")), tfdeploy.WithCacheDir(filepath.Join(dir, "cache")))
+		var named []string
+		opts.LeftOut = func(o tfdeploy.Omission) { named = append(named, o.Name) }
 		equal(t, s.pack(dir, filepath.Join(dir, "b.tgz"), opts), first)
+		equal(t, named, []string{"a.tgz", "copy.json", "envs/prod/terraform.tfstate", "work/"})
 		equal(t, s.unpacked(), kept.With("envs/prod/main.tf", kept["shared/root.hcl"]).
 			With("envs/prod/"+module.LockFile, "# This module has no providers.\n"))
 
@@ -218,4 +225,93 @@ func TestPackReportsOtherFailures(t *testing.T) {
 	cancel()
 	_, err = s.deployer().Pack(ctx, dir, io.Discard, tfdeploy.PackOptions{})
 	wantError(t, err, tfdeploy.CodeCanceled)
+}
+
+// moduleRegistry serves acme/app/any 1.2.3 from source, and returns its own host.
+func moduleRegistry(s *site, source string) (host string, stop func()) {
+	answers := map[string]string{
+		"/.well-known/terraform.json": `{"modules.v1": "/v1/"}`,
+		"/v1/acme/app/any/versions":   `{"modules": [{"versions": [{"version": "1.2.3"}]}]}`,
+	}
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if answer, ok := answers[r.URL.Path]; ok {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, answer)
+			return
+		}
+		w.Header().Set("X-Terraform-Get", source)
+		w.WriteHeader(http.StatusNoContent)
+	}))
+	s.t.Cleanup(server.Close)
+	authority := s.path("authority.pem")
+	must(s.t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	s.t.Setenv("SSL_CERT_FILE", authority)
+	s.options = append(s.options, tfdeploy.WithInheritEnv("SSL_CERT_FILE"))
+	return server.Listener.Addr().String(), server.Close
+}
+
+// It is not parallel, because an engine that packs gets its certificates only from the host's environment.
+func TestPackHoldsRemoteModules(t *testing.T) {
+	for _, engine := range []testkit.Engine{testkit.Tofu(t), testkit.Terraform(t)} {
+		t.Run(engine.Name, func(t *testing.T) {
+			s := newSite(t, engine)
+			const object = `resource "terraform_data" "a" { input = file("${path.module}/../data") }` + "\n"
+			leaf := httptest.NewServer(http.FileServer(http.Dir(gitRepository(t, testkit.Files{"leaf/main.tf": object, "data": ""}))))
+			defer leaf.Close()
+			leafSource := "git::" + strings.Replace(leaf.URL, "//", "//ci:hunter22@", 1) + "//leaf?ref=v1"
+			repository := gitRepository(t, testkit.Files{
+				"app/main.tf": `module "base" { source = "../base" }`, "data": "",
+				"base/main.tf": object + fmt.Sprintf(`module "leaf" { source = %q }`, leafSource),
+			})
+			registry, stop := moduleRegistry(s, "git::file://"+repository)
+			files := s.files(`module "one" { source = "./net" }`+"\n"+`module "two" { source = "./net" }`).
+				With("net/main.tf.json", `{"module": {"app": {"//": "", "source": "`+registry+`/acme/app/any//app", "version": "~> 1.0"}}}`).
+				With("leaf.tf", fmt.Sprintf(`module "leaf" { source = %q }`, leafSource))
+			dir := testkit.Dir(t, inDirectory("only", files))
+			equal(t, s.pack(dir, s.path("a.tgz"), tfdeploy.PackOptions{}), s.pack(dir, s.path("b.tgz"), tfdeploy.PackOptions{}))
+			wantHidden(t, fmt.Sprint(s.unpacked()), "hunter22")
+
+			stop()
+			leaf.Close()
+			must(t, os.RemoveAll(repository))
+			s.deploy().ok()
+			equal(t, s.state.Resources("a"), []string{
+				"module.leaf.terraform_data.a",
+				"module.one.module.app.module.base.module.leaf.terraform_data.a", "module.one.module.app.module.base.terraform_data.a",
+				"module.two.module.app.module.base.module.leaf.terraform_data.a", "module.two.module.app.module.base.terraform_data.a",
+			})
+
+			err := s.packError(testkit.Dir(t, s.files(fmt.Sprintf(`module "gone" { source = "git::file://ci:hunter22@%s" }`, repository))), tfdeploy.PackOptions{})
+			wantError(t, err, tfdeploy.CodeInitFailed, `"gone"`)
+			wantHidden(t, err.Error(), "hunter22")
+		})
+	}
+}
+
+func TestPackKeepsTheModesThatArchiveFileHashes(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testkit.Tofu(t))
+	modes := map[string]fs.FileMode{"shared": 0o664, "private": 0o600, "built": 0o555}
+	files := s.files(`data "archive_file" "code" {
+		  type        = "zip"
+		  source_dir  = "${path.module}/code"
+		  output_path = "`+s.path("code.zip")+`"
+		}`, "archive")
+	for name := range modes {
+		files["code/"+name] = name
+	}
+	dir := testkit.Dir(t, files)
+	for name, mode := range modes {
+		must(t, os.Chmod(filepath.Join(dir, "code", name), mode))
+	}
+	s.pack(dir, s.path("a.tgz"), tfdeploy.PackOptions{})
+	s.dryRun().ok()
+	zipped, err := zip.OpenReader(s.path("code.zip"))
+	must(t, err)
+	defer zipped.Close()
+	got := map[string]fs.FileMode{}
+	for _, file := range zipped.File {
+		got[file.Name] = file.Mode()
+	}
+	equal(t, got, modes)
 }

@@ -16,16 +16,34 @@ import (
 
 	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/module"
+	"github.com/manent-deployer/tfdeploy/internal/pack"
 	"github.com/manent-deployer/tfdeploy/internal/provider"
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 
-// verify has the engine validate the module, and checks or writes the lock file.
-func (p *packing) verify(ctx context.Context) error {
-	if err := errors.Join(p.box().create(p.call.providerMirror), tree.Copy(p.staged(), p.box().path(sourceDir))); err != nil {
+// checkOutStaged gives the engine a fresh copy, so that what it leaves behind is not packed.
+func (p *packing) checkOutStaged(dir string) error {
+	box := p.box()
+	if err := errors.Join(tree.Remove(string(box)), box.create(p.call.providerMirror), tree.Copy(dir, box.path(sourceDir))); err != nil {
 		return err
 	}
-	if err := module.RemoveDistractions(p.moduleDir()); err != nil {
+	return module.RemoveDistractions(p.moduleDir())
+}
+
+func (p *packing) fetchChildren(ctx context.Context, m pack.Inspected) (pack.Fetched, error) {
+	if !m.HasRemote {
+		return pack.Fetched{}, nil
+	}
+	if err := p.checkOutStaged(m.Dir); err != nil {
+		return pack.Fetched{}, err
+	}
+	_, err := p.execute(ctx, engine.Command{Args: []string{"get", "-no-color"}})
+	return pack.Fetched{WorkingDir: p.moduleDir(), ModulesDir: p.box().path(modulesDir)}, err
+}
+
+// verify has the engine validate what is packed, and checks or writes the lock file.
+func (p *packing) verify(ctx context.Context, artifact pack.Artifact) error {
+	if err := p.checkOutStaged(artifact.Dir); err != nil {
 		return err
 	}
 	needed, err := p.install(ctx)
@@ -45,7 +63,7 @@ func (p *packing) verify(ctx context.Context) error {
 	} else if p.call.artifact.hasLocks {
 		return p.checkPlatforms(ctx, tf, needed)
 	}
-	return p.writeLocks(ctx, tf, needed)
+	return p.writeLocks(ctx, tf, needed, artifact)
 }
 
 func (p *packing) lockPath() string { return filepath.Join(p.moduleDir(), module.LockFile) }
@@ -91,22 +109,13 @@ func (p *packing) terraformExec() (*tfexec.Terraform, error) {
 	return tf, tf.SetEnv(tfexec.CleanEnv(env))
 }
 
-// pinned returns a provider's checksums in the module's own lock file.
-func (p *packing) pinned(address string) []string {
-	for _, lock := range p.call.artifact.locks {
-		if lock.Address == address {
-			return lock.Hashes
-		}
-	}
-	return nil
-}
-
 func (p *packing) checkPinned(needed []module.Lock) error {
+	if !p.call.artifact.hasLocks {
+		return nil
+	}
 	var failures []error
-	for _, lock := range needed {
-		if p.call.artifact.hasLocks && len(p.pinned(lock.Address)) == 0 {
-			failures = append(failures, p.call.unlocked(lock.Address, "the module"))
-		}
+	for _, lock := range pack.Unpinned(p.call.artifact.locks, needed) {
+		failures = append(failures, p.call.unlocked(lock.Address, "the module"))
 	}
 	return errors.Join(failures...)
 }
@@ -123,31 +132,29 @@ func (p *packing) checkPlatforms(ctx context.Context, tf *tfexec.Terraform, need
 		if err != nil {
 			return err
 		}
-		for _, lock := range served {
-			if !slices.ContainsFunc(lock.Hashes, func(hash string) bool { return slices.Contains(p.pinned(lock.Address), hash) }) {
-				failures = append(failures, newError(CodeLockFile, "the lock file has no checksum of provider %s %s for %s\n"+
-					"run `%s providers lock -platform=%s` in the module, and pack it again",
-					lock.Address, lock.Version, platform, p.call.program.Command(), strings.Join(p.platforms(), " -platform=")))
-			}
+		for _, lock := range pack.Uncovered(p.call.artifact.locks, served) {
+			failures = append(failures, newError(CodeLockFile, "the lock file has no checksum of provider %s %s for %s\n"+
+				"run `%s providers lock -platform=%s` in the module, and pack it again",
+				lock.Address, lock.Version, platform, p.call.program.Command(), strings.Join(p.platforms(), " -platform=")))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-func (p *packing) writeLocks(ctx context.Context, tf *tfexec.Terraform, needed []module.Lock) (err error) {
-	content := []byte("# This module has no providers.\n")
-	if len(needed) > 0 {
-		if len(p.Platforms) > 0 {
-			_, err = p.relock(ctx, tf, needed, p.platforms()...)
-		}
-		if err == nil {
-			content, err = os.ReadFile(p.lockPath())
+func (p *packing) writeLocks(ctx context.Context, tf *tfexec.Terraform, needed []module.Lock, artifact pack.Artifact) error {
+	if len(needed) == 0 {
+		return artifact.AddLockFile(nil)
+	}
+	if len(p.Platforms) > 0 {
+		if _, err := p.relock(ctx, tf, needed, p.platforms()...); err != nil {
+			return err
 		}
 	}
+	content, err := os.ReadFile(p.lockPath())
 	if err != nil {
 		return err
 	}
-	return tree.WriteFile(p.staged(p.call.artifact.moduleDir, module.LockFile), content)
+	return artifact.AddLockFile(content)
 }
 
 func (p *packing) platforms() []string {
@@ -156,11 +163,7 @@ func (p *packing) platforms() []string {
 
 // relock has the engine lock the same versions for these platforms alone.
 func (p *packing) relock(ctx context.Context, tf *tfexec.Terraform, locks []module.Lock, platforms ...string) ([]module.Lock, error) {
-	var versions []module.Lock
-	for _, lock := range locks {
-		versions = append(versions, module.Lock{Address: lock.Address, Version: lock.Version})
-	}
-	if err := tree.WriteFile(p.lockPath(), module.LockFileOf(versions)); err != nil {
+	if err := tree.WriteFile(p.lockPath(), pack.VersionsOnly(locks)); err != nil {
 		return nil, err
 	}
 	var options []tfexec.ProvidersLockOption
