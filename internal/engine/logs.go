@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -36,18 +37,36 @@ func Running(logDir string) bool {
 // Replay reads the output that a command left in logDir.
 func Replay(logDir string) (*Stream, error) {
 	stream := new(Stream)
-	log, err := os.Open(filepath.Join(logDir, stdoutFile))
-	if errors.Is(err, os.ErrNotExist) {
-		return stream, nil
-	} else if err != nil {
+	if log, err := os.Open(filepath.Join(logDir, stdoutFile)); err == nil {
+		defer log.Close()
+		newReader(stream, log).finish()
+	} else if !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	defer log.Close()
-	exited := make(chan struct{})
-	close(exited)
-	stream.follow(log, exited, nil)
 	stream.readStderr(logDir)
 	return stream, nil
+}
+
+// readStderr adds what commands without a stream, and crashes, print.
+func (s *Stream) readStderr(logDir string) {
+	file, err := os.Open(filepath.Join(logDir, stderrFile))
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	// Of a long text only the two ends are kept, so the rest need not be read.
+	head, _ := io.ReadAll(io.LimitReader(file, longestText))
+	size, _ := file.Seek(0, io.SeekEnd)
+	tail, _ := io.ReadAll(io.NewSectionReader(file, max(size-longestText, int64(len(head))), longestText))
+	s.addText(string(head) + string(tail))
+}
+
+// ReleaseRoom gives back the room that was held for more output in logDir, once the engine has exited.
+func ReleaseRoom(logDir string) {
+	path := filepath.Join(logDir, stdoutFile)
+	if info, err := os.Stat(path); err == nil {
+		_ = os.Truncate(path, info.Size())
+	}
 }
 
 // RemoveLogs deletes what a command left in logDir.

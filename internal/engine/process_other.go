@@ -20,5 +20,8 @@ func (*process) kill()      {}
 
 func killMarked(string) {}
 
+func allocate(*os.File, int64, int64)  {}
+func punchHole(*os.File, int64, int64) {}
+
 // BootID changes when the machine restarts.
 func BootID() string { return "" }

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	followInterval = 50 * time.Millisecond
+	// A provisioner can print a megabyte in a few of these.
+	followInterval = 10 * time.Millisecond
 	// After a second interrupt the engine gives itself five seconds to exit.
 	exitPatience = 10 * time.Second
 	// A command that holds no lock and writes no state need not be waited for.
@@ -65,7 +66,7 @@ type Outcome struct {
 // Died reports whether the engine was killed or crashed, as opposed to failing.
 // Two is the exit code of a crash, and of a plan that has changes.
 func (o *Outcome) Died() bool {
-	return o.ExitCode != 0 && o.ExitCode != 1 && (o.ExitCode != 2 || o.Summary == nil || o.says(crash))
+	return o.ExitCode != 0 && o.ExitCode != 1 && (o.ExitCode != 2 || o.Summary == nil || o.crashed())
 }
 
 // Run runs the command to its end. When ctx is done it interrupts the engine,
@@ -93,6 +94,12 @@ func Run(ctx context.Context, cmd Command) (*Outcome, error) {
 	}
 	defer log.Close()
 
+	outcome := &Outcome{Stdout: stdout.Name()}
+	var messages *reader
+	if cmd.Streams {
+		messages = newReader(&outcome.Stream, log)
+		messages.onLine = newTrimmer(stdout).pass
+	}
 	proc, err := start(cmd, stdout, stderr)
 	if err != nil {
 		return nil, err
@@ -110,9 +117,8 @@ func Run(ctx context.Context, cmd Command) (*Outcome, error) {
 		interrupts <- sent
 	}()
 
-	outcome := &Outcome{Stdout: stdout.Name()}
 	if cmd.Streams {
-		outcome.follow(log, proc.exited, cmd.OnHook)
+		follow(messages, proc.exited, cmd.OnHook)
 	}
 	if outcome.Interrupts = <-interrupts; outcome.Interrupts > 0 && cmd.Mark != "" {
 		killMarked(cmd.Mark)
@@ -120,6 +126,37 @@ func Run(ctx context.Context, cmd Command) (*Outcome, error) {
 	outcome.ExitCode, outcome.Ending = proc.state.ExitCode(), proc.state.String()
 	outcome.readStderr(cmd.LogDir)
 	return outcome, nil
+}
+
+// follow reads the output until the engine has exited. It reads on another
+// goroutine, so that the output is trimmed even while onHook is blocked.
+func follow(messages *reader, exited <-chan struct{}, onHook func(Hook)) {
+	soFar := make(chan []Hook, 1)
+	publish := func() {
+		select {
+		case <-soFar: // The new list has these too.
+		default:
+		}
+		soFar <- messages.stream.Hooks
+	}
+	go func() {
+		defer close(soFar)
+		for running := true; running; publish() {
+			select {
+			case <-exited:
+				messages.finish()
+				running = false
+			case <-time.After(followInterval):
+				messages.catchUp()
+			}
+		}
+	}()
+	reported := 0
+	for hooks := range soFar {
+		for ; onHook != nil && reported < len(hooks); reported++ {
+			onHook(hooks[reported])
+		}
+	}
 }
 
 // stopWhenDone returns once the engine has exited, with the number of interrupts sent.

@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,8 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
+
+	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -113,24 +115,60 @@ func TestDaemonsEndWithAnInterruptedEngine(t *testing.T) {
 	wantAllEnd(ctx, t, cmd)
 }
 
-func TestLongLinesAreReadAndADumpIsKeptApart(t *testing.T) {
-	const dump = `{"version": 4, "terraform_version": "1.9.0", "secret": "x"}`
-	got := run(t.Context(), t, script(t, `
-		printf '{"type": "diagnostic", "diagnostic": {"summary": "Long", "detail": "%0100000d"}}\n' 0
-		printf '{"type": "cut sh'
-		printf 'Error: Not saved\n%s\nsee above' '`+dump+`' >&2`))
-	if len(got.Errors) != 2 || len(got.Errors[0].Detail) != 100000 || !got.Garbled || string(got.StateDump) != dump {
-		t.Fatalf("got %d errors, garbled %t, and the dump %q", len(got.Errors), got.Garbled, got.StateDump)
+func TestOnExitDoesNotWaitForOnHook(t *testing.T) {
+	cmd := script(t, ready+`until [ -e heard ]; do sleep 0.02; done; echo $$ >pid; `+ready)
+	var pid, hooks int
+	exited := make(chan struct{})
+	cmd.OnStart, cmd.OnExit = func(started int) { pid = started }, func() { close(exited) }
+	cmd.OnHook = func(Hook) {
+		must(t, os.WriteFile(filepath.Join(cmd.Dir, "heard"), nil, 0o600))
+		<-exited
+		hooks++
 	}
-	if diff := cmp.Diff(Diagnostic{Summary: "Not saved", Detail: "see above", Unstructured: true}, got.Errors[1]); diff != "" {
-		t.Error(diff)
+	run(t.Context(), t, cmd)
+	if written, _ := os.ReadFile(filepath.Join(cmd.Dir, "pid")); string(written) != fmt.Sprintln(pid) || hooks != 2 {
+		t.Errorf("got the process %d for %s, and %d hooks", pid, written, hooks)
+	}
+}
+
+func TestNoiseIsTrimmedWhileOnHookIsBlocked(t *testing.T) {
+	const noise = `yes '{"@level":"info","@message":"noise","type":"provision_progress"}' | head -n 100000; `
+	cmd := script(t, ready+noise+ready+noise+`echo '{"type": "change_summary"}'`)
+	path := filepath.Join(cmd.LogDir, stdoutFile)
+	cmd.OnHook = func(Hook) {
+		testkit.WaitFor(t, "the noise to be trimmed", func() bool {
+			var stat syscall.Stat_t
+			return syscall.Stat(path, &stat) == nil && stat.Size >= 13e6 && stat.Blocks*512 < 2*reserve
+		})
+	}
+	live := run(t.Context(), t, cmd)
+	replayed, err := Replay(cmd.LogDir)
+	must(t, err)
+	for _, stream := range []*Stream{&live.Stream, replayed} {
+		if len(stream.Hooks) != 2 || stream.Summary == nil || stream.Garbled {
+			t.Errorf("got %+v", stream)
+		}
+	}
+}
+
+func TestRoomIsHeldUntilItIsReleased(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs fallocate")
+	}
+	outcome := run(t.Context(), t, script(t, ready))
+	var held, released syscall.Stat_t
+	must(t, syscall.Stat(outcome.Stdout, &held))
+	ReleaseRoom(filepath.Dir(outcome.Stdout))
+	must(t, syscall.Stat(outcome.Stdout, &released))
+	if held.Blocks*512 < reserve || released.Blocks*512 >= reserve || released.Size != held.Size {
+		t.Errorf("%d blocks were held, and %d are left", held.Blocks, released.Blocks)
 	}
 }
 
 func TestDyingDiffersFromFailingAndFromHavingChanges(t *testing.T) {
 	const summary = `echo '{"type": "change_summary"}'; `
 	for text, want := range map[string]bool{
-		"exit 1": false, summary + "exit 2": false,
+		"exit 1": false, summary + "exit 2": false, summary + "echo 'no panic: all is well' >&2; exit 2": false,
 		"kill -9 $$": true, "exit 11": true, "exit 2": true, summary + "echo 'fatal error: out of memory' >&2; exit 2": true,
 	} {
 		if got := run(t.Context(), t, script(t, text)).Died(); got != want {

@@ -1,14 +1,10 @@
 package engine
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"io"
-	"os"
-	"path/filepath"
+	"regexp"
 	"strings"
-	"time"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -36,19 +32,9 @@ type Stream struct {
 	Garbled bool
 
 	failedActions, completedActions []string
-	// provisioned has the objects on which a provisioner was started.
-	provisioned []string
-}
-
-// A Diagnostic leaves out the engine's snippets, because they show values.
-type Diagnostic struct {
-	Severity tfjson.DiagnosticSeverity `json:"severity"`
-	Summary  string                    `json:"summary"`
-	Detail   string                    `json:"detail"`
-	Address  string                    `json:"address"`
-	Range    tfjson.Range              `json:"range"`
-	// Unstructured says that this is plain text that the engine printed.
-	Unstructured bool `json:"-"`
+	// provisioned says whether a provisioner has started since an object's last [HookStart].
+	provisioned map[string]bool
+	textKept    int
 }
 
 // A Resource names an object.
@@ -70,6 +56,8 @@ const (
 	HookComplete = "apply_complete"
 	HookErrored  = "apply_errored"
 )
+
+const provisionStart = "provision_start"
 
 // A Hook is the start or the end of the work on one object.
 type Hook struct {
@@ -119,58 +107,26 @@ func decode[T any](s *Stream, part json.RawMessage) (value T) {
 	return value
 }
 
-// follow reads a file that is still growing, until its writer has exited.
-func (s *Stream) follow(file io.Reader, exited <-chan struct{}, onHook func(Hook)) {
-	reader := bufio.NewReader(file)
-	var line []byte
-	for last := false; ; {
-		part, err := reader.ReadBytes('\n')
-		line = append(line, part...)
-		if err == nil || last {
-			s.add(line, onHook)
-			line = line[:0]
-		}
-		if err == nil {
-			continue
-		} else if last {
-			return
-		}
-		select {
-		case <-exited:
-			last = true
-		case <-time.After(followInterval):
-		}
-	}
-}
-
-func (s *Stream) add(line []byte, onHook func(Hook)) {
+func (s *Stream) add(line []byte) {
 	var m message
 	if len(bytes.TrimSpace(line)) == 0 {
 		return
 	} else if json.Unmarshal(line, &m) != nil {
 		s.Garbled = true
+		if isTorn(line) {
+			s.add(line[bytes.LastIndex(line, messageStart):])
+		}
 		return
 	}
 	switch m.Type {
 	case "diagnostic":
-		if m.Diagnostic.Severity == tfjson.DiagnosticSeverityWarning {
-			s.Warnings = append(s.Warnings, m.Diagnostic)
-		} else {
-			s.Errors = append(s.Errors, m.Diagnostic)
-		}
+		s.addDiagnostic(m.Diagnostic)
 	case "planned_change":
 		s.Planned = append(s.Planned, m.Change)
-	case HookStart, HookComplete, HookErrored:
-		hook := decode[Hook](s, m.Hook)
-		hook.Type = m.Type
-		s.Hooks = append(s.Hooks, hook)
-		if onHook != nil {
-			onHook(hook)
-		}
 	case "planned_action_invocation":
 		s.Invocations = append(s.Invocations, m.Invocation.Action.Address)
-	case "provision_start":
-		s.provisioned = append(s.provisioned, decode[Hook](s, m.Hook).Resource.Address)
+	case HookStart, HookComplete, HookErrored, provisionStart:
+		s.addHook(m.Type, decode[Hook](s, m.Hook))
 	case "action_complete":
 		s.completedActions = append(s.completedActions, decode[actionHook](s, m.Hook).Action.Address)
 	case "action_errored":
@@ -178,37 +134,56 @@ func (s *Stream) add(line []byte, onHook func(Hook)) {
 	case "change_summary":
 		s.Summary = &m.Changes
 	case "outputs":
-		s.Outputs, s.OutputActions = decode[state.Outputs](s, m.Outputs), map[string]string{}
-		for name, output := range decode[map[string]plannedOutput](s, m.Outputs) {
-			if output.Action != "" {
-				s.OutputActions[name] = output.Action
-			}
-		}
+		s.addOutputs(m.Outputs)
 	default:
-		if m.Text == "Emergency state dump" {
-			s.StateDump = bytes.Clone(m.State)
-		} else if strings.Contains(m.Text, "Two interrupts received") && m.Type == "log" {
-			s.Abandoned = true
-		} else if m.Level == "error" && strings.TrimSpace(m.Text) != "" {
-			s.Errors = append(s.Errors, plainDiagnostic(m.Text)) // OpenTofu's init reports some errors so.
+		s.addLog(m)
+	}
+}
+
+func (s *Stream) addHook(kind string, hook Hook) {
+	if s.provisioned == nil {
+		s.provisioned = map[string]bool{}
+	}
+	switch hook.Type = kind; kind {
+	case provisionStart:
+		s.provisioned[hook.Resource.Address] = true
+		return
+	case HookStart: // A replacement may have run a provisioner as it destroyed.
+		delete(s.provisioned, hook.Resource.Address)
+	}
+	s.Hooks = append(s.Hooks, hook)
+}
+
+func (s *Stream) addOutputs(outputs json.RawMessage) {
+	s.Outputs, s.OutputActions = decode[state.Outputs](s, outputs), map[string]string{}
+	for name, output := range decode[map[string]plannedOutput](s, outputs) {
+		if output.Action != "" {
+			s.OutputActions[name] = output.Action
 		}
 	}
 }
 
-// readStderr adds what commands without a stream, and crashes, print. A state
-// that was dumped there is kept apart, so that it never becomes a message.
-func (s *Stream) readStderr(logDir string) {
-	raw, _ := os.ReadFile(filepath.Join(logDir, stderrFile))
-	if before, dump, after, found := state.Cut(raw); found {
-		s.StateDump, raw = dump, append(bytes.Clone(before), after...)
-	}
-	if text := strings.TrimSpace(string(raw)); text != "" {
-		s.Errors = append(s.Errors, plainDiagnostic(text))
+func (s *Stream) addLog(m message) {
+	switch {
+	case m.Type == "log" && m.Text == "Emergency state dump":
+		s.StateDump = m.State
+	case m.Type == "log" && strings.HasPrefix(strings.TrimSpace(m.Text), "Two interrupts received."):
+		s.Abandoned = true
+	case m.Level == "error": // OpenTofu's init reports some errors so.
+		s.addText(m.Text)
 	}
 }
 
-// plainDiagnostic also drops the colour code that OpenTofu 1.9 leaves in a stream.
-func plainDiagnostic(text string) Diagnostic {
-	summary, detail, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(text), "[reset]"), "Error: "), "\n")
-	return Diagnostic{Summary: summary, Detail: strings.Trim(detail, "\n"), Unstructured: true}
+var diagnosticStart = regexp.MustCompile(`^\{"@level":"\w+","@message":"(Error|Warning): ((?:[^"\\]|\\.)*)"`)
+
+// addOverlong takes the start of a line. Of a diagnostic, that has the summary.
+func (s *Stream) addOverlong(start []byte) {
+	d := Diagnostic{Detail: tooLong}
+	match := diagnosticStart.FindSubmatch(start[:min(len(start), shortText)])
+	if match == nil || json.Unmarshal([]byte(`"`+string(match[2])+`"`), &d.Summary) != nil {
+		s.Garbled = true
+		return
+	}
+	d.Severity = tfjson.DiagnosticSeverity(bytes.ToLower(match[1]))
+	s.addDiagnostic(d)
 }
