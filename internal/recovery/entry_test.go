@@ -17,11 +17,14 @@ import (
 
 // A state, and lines of an engine's output.
 const (
-	wholeState = `{"version":4,"terraform_version":"1.9.0","serial":2,"lineage":"first"}`
-	started    = `{"type":"apply_start","hook":{"resource":{"addr":"t.db"},"action":"create"}}` + "\n"
-	finished   = `{"type":"change_summary","changes":{"add":1}}` + "\n"
-	gaveUp     = `{"type":"log","@message":"\nTwo interrupts received. Exiting immediately."}` + "\n"
-	dumped     = `{"type":"log","@message":"Emergency state dump","state":` + wholeState + "}\n"
+	wholeState  = `{"version":4,"terraform_version":"1.9.0","serial":2,"lineage":"first"}`
+	started     = `{"type":"apply_start","hook":{"resource":{"addr":"t.db"},"action":"create"}}` + "\n"
+	provisioned = `{"type":"provision_start","hook":{"resource":{"addr":"t.db"}}}` + "\n"
+	errored     = `{"type":"apply_errored","hook":{"resource":{"addr":"t.db"},"action":"create"}}` + "\n"
+	torn        = `{"type":"apply_st`
+	finished    = `{"type":"change_summary","changes":{"add":1}}` + "\n"
+	gaveUp      = `{"type":"log","@message":"\nTwo interrupts received. Exiting immediately."}` + "\n"
+	dumped      = `{"type":"log","@message":"Emergency state dump","state":` + wholeState + "}\n"
 )
 
 func failed(summary string) string {
@@ -35,43 +38,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func write(t *testing.T, dir, name, text string) {
+func equal[T any](t *testing.T, got, want T) {
 	t.Helper()
-	must(t, errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600)))
-}
-
-func TestARecordOfVersion1Opens(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "entry")
-	must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
-	got, err := Peek(t.Context(), dir, 0)
-	must(t, err)
-	want := &Record{
-		Version: 1, Subject: "net 1.0.0, application shop, environment prod, target a, workspace default",
-		Began: time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC), Boot: "5d1f0c52-7a9e-4b43-9d0b-1c6f6f3a2e18",
-		ModuleDir: "/var/tmp/tfdeploy/tfdeploy-call-1/0/src", Planned: map[string]string{Key("t.db"): "t.db"},
-		Base: state.Mark{Lineage: "first", Serial: 3}, BaseObjects: state.Objects{"0a1b2c3d4e5f60718293a4b5": "b5a4938271605f4e3d2c1b0a"},
-		Replacements: 1, Unsaved: true, After: &state.Mark{Lineage: "first", Serial: 4},
-		Unknown: "a provider died while it was creating objects", Suspects: []string{"t.db"},
-	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
 
-func TestARecordThatCannotBeReadUnblocksNothing(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "entry")
-	write(t, dir, StateFile, wholeState)
-	if record, err := Peek(t.Context(), dir, 0); err != nil || !record.Unsaved {
-		t.Errorf("a state without a record: %+v, %v", record, err)
-	}
-	write(t, dir, recordFile, `{"vers`)
-	if record, err := Peek(t.Context(), dir, 0); err != nil || !record.Unsaved || record.Unknown == "" {
-		t.Errorf("a damaged record: %+v, %v", record, err)
-	}
-	write(t, dir, recordFile, `{"version": 3}`)
-	if _, err := Peek(t.Context(), dir, 0); err == nil || !strings.Contains(err.Error(), "later release") {
-		t.Errorf("a later version: %v", err)
-	}
+func write(t *testing.T, dir, name, text string) {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)))
 }
 
 func TestAnEntryHasOneHolder(t *testing.T) {
@@ -91,7 +68,7 @@ func TestHowAnApplyIsSettled(t *testing.T) {
 	exit := func(code, interrupts int) *engine.Outcome {
 		return &engine.Outcome{ExitCode: code, Interrupts: interrupts}
 	}
-	refused, db := failed("Failed to save state"), []string{"t.db"}
+	refused, db, all := failed("Failed to save state"), []string{"t.db"}, []string{"t.db", "t.vm"}
 	for name, test := range map[string]struct {
 		outcome      *engine.Outcome // nil if the host was killed
 		output, file string
@@ -101,26 +78,32 @@ func TestHowAnApplyIsSettled(t *testing.T) {
 		unknown  string
 		suspects []string
 	}{
-		"success":                     {outcome: exit(0, 0), output: started + finished},
-		"failure":                     {outcome: exit(1, 0), output: started + failed("No quota")},
-		"interrupted":                 {outcome: exit(1, 1), output: started + failed("execution halted")},
-		"interrupted as it starts":    {outcome: exit(-1, 1)},
-		"interrupted twice":           {outcome: exit(1, 2), output: started, unknown: "grace period", suspects: db},
-		"killed":                      {outcome: exit(-1, 0), output: started, unknown: "died", suspects: db},
-		"crashed":                     {outcome: exit(11, 0), output: started, unknown: "died", suspects: db},
-		"no room for its errors":      {outcome: exit(1, 0), output: started + `{"type":"apply_st`, unknown: "could not write", suspects: []string{"t.db", "t.vm"}},
-		"refused":                     {outcome: exit(1, 0), output: started + refused, file: wholeState, unsaved: true},
-		"refused, on a full disk":     {outcome: exit(1, 0), output: started + dumped + refused, file: wholeState[:20], unsaved: true},
-		"refused, with no copy":       {outcome: exit(1, 0), output: started + refused, file: wholeState[:20], unknown: "no copy", suspects: db},
-		"orphan that never started":   {},
-		"orphan that finished":        {output: started + finished},
-		"orphan that failed":          {output: started + failed("execution halted")},
-		"orphan that was refused":     {output: started + refused, file: wholeState, unsaved: true},
-		"orphan that dumped":          {output: started + dumped + refused, unsaved: true},
-		"orphan interrupted twice":    {output: started + gaveUp + failed("operation canceled"), unknown: "twice", suspects: db},
-		"orphan that was killed":      {output: started, unknown: "died", suspects: db},
-		"orphan killed as it stopped": {output: started + failed("Error saving current state"), unknown: "died", suspects: db},
-		"loss of power":               {rebooted: true, unknown: "machine stopped", suspects: []string{"t.db", "t.vm"}},
+		"success":                      {outcome: exit(0, 0), output: started + finished},
+		"failure":                      {outcome: exit(1, 0), output: started + failed("No quota")},
+		"interrupted":                  {outcome: exit(1, 1), output: started + failed("execution halted")},
+		"interrupted as it starts":     {outcome: exit(-1, 1)},
+		"interrupted twice":            {outcome: exit(1, 2), output: started, unknown: "grace period", suspects: db},
+		"killed":                       {outcome: exit(-1, 0), output: started, unknown: "died", suspects: db},
+		"crashed":                      {outcome: exit(11, 0), output: started, unknown: "died", suspects: db},
+		"failed without a word":        {outcome: exit(1, 0), output: started, unknown: "did not say", suspects: all},
+		"no room for its errors":       {outcome: exit(1, 0), output: started + torn},
+		"no room, and refused":         {outcome: exit(1, 0), output: started + torn, file: wholeState, unsaved: true},
+		"no room on either disk":       {outcome: exit(1, 0), output: started + torn, file: wholeState[:20], unknown: "neither", suspects: all},
+		"no room to explain an object": {outcome: exit(1, 0), output: started + errored + torn, unknown: "could not write", suspects: db},
+		"no room after a provisioner":  {outcome: exit(1, 0), output: started + provisioned + errored + torn},
+		"orphan refused, with no room": {output: started + torn, file: wholeState, unsaved: true},
+		"refused":                      {outcome: exit(1, 0), output: started + refused, file: wholeState, unsaved: true},
+		"refused, on a full disk":      {outcome: exit(1, 0), output: started + dumped + refused, file: wholeState[:20], unsaved: true},
+		"refused, with no copy":        {outcome: exit(1, 0), output: started + refused, file: wholeState[:20], unknown: "no copy", suspects: db},
+		"orphan that never started":    {},
+		"orphan that finished":         {output: started + finished},
+		"orphan that failed":           {output: started + failed("execution halted")},
+		"orphan that was refused":      {output: started + refused, file: wholeState, unsaved: true},
+		"orphan that dumped":           {output: started + dumped + refused, unsaved: true},
+		"orphan interrupted twice":     {output: started + gaveUp + failed("operation canceled"), unknown: "twice", suspects: db},
+		"orphan that was killed":       {output: started, unknown: "died", suspects: db},
+		"orphan killed as it stopped":  {output: started + failed("Error saving current state"), unknown: "died", suspects: db},
+		"loss of power":                {rebooted: true, unknown: "machine stopped", suspects: all},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, module := filepath.Join(t.TempDir(), "entry"), t.TempDir()

@@ -20,12 +20,20 @@ const abandoned = "the engine was interrupted twice, and abandoned its work"
 // the apply did. If so it clears the entry; if not it leaves a record that
 // blocks the state. After an error the work directory must be kept.
 func (e *Entry) Settle(outcome *engine.Outcome) error {
-	var doubt string
-	started := len(outcome.Started()) > 0 || outcome.Garbled
-	switch {
-	case outcome.ExitCode == 0:
+	if outcome.ExitCode == 0 {
+		engine.ReleaseRoom(e.Dir)
 		e.keepFiles()
 		return e.Clear()
+	}
+	silent := len(outcome.Errors) == 0 && !outcome.Died()
+	if silent && freeRoom(e.Dir) < blockSize {
+		outcome.Garbled = true
+	}
+	if err := e.rescue(&outcome.Stream); err != nil {
+		return err
+	}
+	var doubt string
+	switch started := len(outcome.Started()) > 0 || outcome.Garbled; {
 	case outcome.Died() && (started || outcome.Interrupts != 1):
 		// An interrupt that comes before the engine listens for it also ends it, and harms nothing.
 		doubt = fmt.Sprintf("the engine died while applying (%s)", outcome.Ending)
@@ -33,10 +41,10 @@ func (e *Entry) Settle(outcome *engine.Outcome) error {
 		doubt = "the engine did not stop within the grace period, and had to abandon its work"
 	case outcome.Abandoned && started:
 		doubt = abandoned
-	case len(outcome.Errors) == 0 && !outcome.Died():
-		doubt, outcome.Garbled = "the engine failed, and could not write why", true
+	case silent && !outcome.Garbled:
+		doubt, outcome.Garbled = "the engine failed, and did not say why", true
 	}
-	return e.settle(&outcome.Stream, doubt)
+	return e.conclude(&outcome.Stream, doubt)
 }
 
 // settleOrphan is Settle for an apply whose host died, so that only its output tells how it ended.
@@ -45,42 +53,65 @@ func (e *Entry) settleOrphan() error {
 	if err != nil {
 		return err
 	}
+	if err := e.rescue(stream); err != nil {
+		return err
+	}
+	e.noteFiles()
 	var doubt string
 	switch {
 	case stream.Abandoned && len(stream.Started()) > 0:
 		doubt = abandoned
-	case stream.Concluded():
+	case stream.Concluded() || e.Record.Unsaved: // The engine leaves a state only at its very end.
 	case e.Record.Boot != engine.BootID():
 		// The output's end may never have reached the disk.
 		doubt, stream.Garbled = "the machine stopped during an apply", true
 	case len(stream.Started()) > 0 || stream.Garbled:
 		doubt = "the engine died while applying, and so did its host"
 	}
-	defer e.noteFiles()
-	return e.settle(stream, doubt)
+	return e.conclude(stream, doubt)
 }
 
-func (e *Entry) settle(stream *engine.Stream, doubt string) (err error) {
-	record, suspects := e.Record, stream.Started()
-	if record.Unsaved, err = e.rescue(stream.StateDump); err != nil {
-		return fmt.Errorf("moving %s from %s to %s: %w", StateFile, record.ModuleDir, e.Dir, err)
+// rescue takes what only the work directory has: the state first, then the files.
+func (e *Entry) rescue(stream *engine.Stream) (err error) {
+	engine.ReleaseRoom(e.Dir)
+	if e.Record.Unsaved, err = e.rescueState(stream.StateDump); err != nil {
+		return fmt.Errorf("moving %s from %s to %s: %w", StateFile, e.Record.ModuleDir, e.Dir, err)
 	}
 	e.keepFiles()
-	if doubt == "" && stream.SaveFailed() && !record.Unsaved {
+	return nil
+}
+
+// conclude clears the entry, unless the state is unsaved or there is a doubt, given or found here.
+func (e *Entry) conclude(stream *engine.Stream, doubt string) error {
+	record, suspects, gaps := e.Record, stream.Started(), stream.Garbled
+	switch unanswered := stream.Unanswered(); {
+	case doubt != "":
+	case !record.Unsaved && stream.SaveFailed():
 		doubt = "the backend refused the new state, and the engine could keep no copy of it"
-	} else if unanswered := stream.Unanswered(); doubt == "" && len(unanswered) > 0 {
+	case !record.Unsaved && gaps && stream.Summary == nil && record.mayHaveLostCopy():
+		doubt = "the engine could write neither why it failed nor a copy of the state"
+	case len(unanswered) > 0 && gaps:
+		doubt, suspects, gaps = "the engine could not write why it failed to create objects", unanswered, false
+	case len(unanswered) > 0:
 		doubt, suspects = "a provider died while it was creating objects", unanswered
 	}
 	if record.Unknown = doubt; !record.Blocks() {
 		return e.Clear()
 	} else if doubt != "" {
-		record.suspect(suspects, stream.Garbled)
+		record.suspect(suspects, gaps)
 	}
 	if err := e.Save(); err != nil {
 		return err
 	}
 	engine.RemoveLogs(e.Dir) // They may hold secrets.
 	return nil
+}
+
+// mayHaveLostCopy tells, without the output, whether the backend may have refused the
+// state. The engine would then have made its file, even on a full disk, if we can make it now.
+func (r *Record) mayHaveLostCopy() bool {
+	probe, err := os.OpenFile(filepath.Join(r.ModuleDir, StateFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return err != nil || errors.Join(probe.Close(), os.Remove(probe.Name())) != nil
 }
 
 // suspect lists objects that may exist unrecorded. Where the output that names them has gaps, any that was planned may.
@@ -96,8 +127,8 @@ func (r *Record) suspect(addresses []string, gaps bool) {
 	}
 }
 
-// rescue stores the state that the engine could not save, if there is one.
-func (e *Entry) rescue(dump []byte) (found bool, err error) {
+// rescueState stores the state that the engine could not save, if there is one.
+func (e *Entry) rescueState(dump []byte) (found bool, err error) {
 	// The engine dumps a state only if it could not write the file, so whatever has that name is not it.
 	if state.IsWhole(dump) {
 		return true, tree.WriteFile(e.StatePath(), dump)
