@@ -92,6 +92,6 @@ func wasAdded(dir string, entry fs.DirEntry) bool {
 	if !entry.Type().IsRegular() || !strings.Contains(entry.Name(), addedMark) {
 		return false
 	}
-	content, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
+	content, _ := readFile(dir, entry.Name(), oneText.bytes)
 	return strings.HasPrefix(string(content), addedHeader)
 }

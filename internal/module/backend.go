@@ -1,6 +1,7 @@
 package module
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,6 +18,9 @@ import (
 func BackendSettings(settings map[string]string, isText func(key string) bool) ([]byte, error) {
 	root := &setting{}
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if len(key) > longestWord {
+			return nil, fmt.Errorf("the name of backend setting %.40q... has %s", key, moreThan(longestWord, "characters"))
+		}
 		path, value := strings.Split(key, "."), settings[key]
 		if !hclsyntax.ValidIdentifier(path[0]) || slices.Contains(path, "") {
 			return nil, fmt.Errorf("%q is not the name of a backend setting", key)
@@ -31,7 +35,10 @@ func BackendSettings(settings map[string]string, isText func(key string) bool) (
 			}
 			node = node.child(name)
 		}
-		node.value = settingValue(value, isText != nil && isText(key))
+		var err error
+		if node.value, err = settingValue(value, isText != nil && isText(key)); err != nil {
+			return nil, fmt.Errorf("backend setting %q cannot be used: %w", key, err)
+		}
 	}
 	attrs := map[string]hclwrite.Tokens{}
 	for name, node := range root.children {
@@ -40,14 +47,17 @@ func BackendSettings(settings map[string]string, isText func(key string) bool) (
 	return attributesFile(attrs), nil
 }
 
-func settingValue(value string, isText bool) hclwrite.Tokens {
+func settingValue(value string, isText bool) (hclwrite.Tokens, error) {
+	if len(value) > largestSetting {
+		return nil, fmt.Errorf("%w %s", errLimit, moreBytesThan(largestSetting))
+	}
 	trimmed := strings.TrimSpace(value)
 	if !isText && (strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "[")) {
-		if tokens, err := constantTokens(value); err == nil {
-			return tokens
+		if tokens, err := constantTokens(value); err == nil || errors.Is(err, errLimit) {
+			return tokens, err
 		}
 	}
-	return stringTokens(value)
+	return stringTokens(value), nil
 }
 
 // setting has either a value or children.

@@ -35,8 +35,8 @@ type argument struct {
 }
 
 func argumentOf(expr hcl.Expression) argument {
-	literal := text(expr)
-	return argument{literal: literal, dynamic: literal == "" && constant(expr).IsNull()}
+	value := constant(expr)
+	return argument{literal: asString(value), dynamic: value.IsNull()}
 }
 
 func (cs calls) read(file configFile) {
@@ -88,8 +88,11 @@ func localChildren(base string, rootCalls []Call, tofu bool) []child {
 	seen := map[string]bool{".": true}
 	for i := 0; i < len(found); i++ {
 		for _, call := range found[i].calls {
+			if !call.isLocal() || len(found) > mostModules {
+				continue
+			}
 			dir := localDir(base, found[i].dir, call.Source)
-			if !call.isLocal() || seen[dir] {
+			if seen[dir] {
 				continue
 			}
 			seen[dir] = true

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"crypto/sha256"
 	"maps"
 	"slices"
 	"strings"
@@ -13,8 +14,8 @@ type contents struct {
 	providers map[string]string    // sources by local name; "" where left out
 	resources map[string]*resource // by "kind.type.name"
 	calls     calls
-	types     []string // of import, moved and removed blocks
-	unstable  []string
+	types     []string
+	unstable  []spot
 }
 
 // A resource is any block that is labelled with a provider's type.
@@ -22,7 +23,7 @@ type resource struct {
 	typeName string
 	provider string // its local name
 	alias    string // the provider argument, if that names an alias
-	fleeting string // the place of a file that is lost with the work directory
+	fleeting *spot  // the place of a file that is lost with the work directory
 }
 
 func readContents(base, rel string, tofu bool) (*contents, error) {
@@ -32,7 +33,12 @@ func readContents(base, rel string, tofu bool) (*contents, error) {
 	}
 	for _, r := range c.resources {
 		c.useProvider(r.provider)
+		if c.types = append(c.types, r.typeName); r.fleeting != nil {
+			c.unstable = append(c.unstable, *r.fleeting)
+		}
 	}
+	slices.SortFunc(c.unstable, spot.compare)
+	c.types, c.unstable = sortedSet(c.types), slices.Compact(c.unstable)
 	return c, nil
 }
 
@@ -81,11 +87,31 @@ func (c *contents) readResource(file configFile, block *hcl.Block) {
 		}
 	}
 	if filename := localFileName(block); filename != nil {
-		r.fleeting = ""
+		r.fleeting = nil
 		if isInWorkDirectory(filename) {
-			r.fleeting = place(block.DefRange, r.typeName+" in the work directory")
+			r.fleeting = new(spotAt(block.DefRange, r.typeName+" in the work directory"))
 		}
 	}
+}
+
+// wiring is a digest of the aliases that the module's resources and calls use, or nil for none.
+func (c *contents) wiring() []byte {
+	var wires []string
+	for address, r := range c.resources {
+		if r.alias != "" {
+			wires = append(wires, address+" "+r.alias)
+		}
+	}
+	for name, call := range c.calls {
+		if len(call.aliases) > 0 {
+			wires = append(wires, "module."+name+" "+strings.Join(sortedSet(call.aliases), " "))
+		}
+	}
+	if len(wires) == 0 {
+		return nil
+	}
+	sum := sha256.Sum256([]byte(strings.Join(sortedSet(wires), "\n")))
+	return sum[:]
 }
 
 func namesAlias(provider hcl.Expression) bool { return len(referenceNames(provider)) > 1 }

@@ -27,6 +27,7 @@ func Digest(dir, modulesDir string) (string, error) {
 		return "", err
 	}
 	sum, packages := sha256.New(), map[string]bool{}
+	var dotFiles []string
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		r := records[key]
 		place, fetched := within(modulesDir, r.Dir)
@@ -40,21 +41,35 @@ func Digest(dir, modulesDir string) (string, error) {
 			root, subdir = r.Dir, ""
 		}
 		fmt.Fprintf(sum, "module %q %q\n", key, subdir)
-		if !packages[root] {
-			packages[root] = true
-			if err := digestTree(sum, os.DirFS(filepath.Join(dir, root))); err != nil {
-				return "", fmt.Errorf("reading module %q: %w", key, err)
-			}
+		if packages[root] {
+			continue
 		}
+		packages[root] = true
+		hidden, err := digestPackage(sum, os.DirFS(filepath.Join(dir, root)))
+		if err != nil {
+			return "", fmt.Errorf("reading module %q: %w", key, err)
+		}
+		dotFiles = append(dotFiles, hidden)
 	}
 	if len(packages) == 0 {
 		return "", nil
 	}
+	// Of several calls of one source, only one gets its dot files, and Terraform picks that one by chance.
+	for _, hidden := range sortedSet(dotFiles) {
+		fmt.Fprint(sum, hidden)
+	}
 	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), nil
 }
 
-func digestTree(sum io.Writer, tree fs.FS) error {
-	return fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+// digestPackage writes the files of a package to visible, but for its dot files. It
+// returns a digest of those, or "" if there are none.
+func digestPackage(visible io.Writer, tree fs.FS) (dotFiles string, err error) {
+	hidden := sha256.New()
+	err = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+		sum := visible
+		if strings.Contains("/"+name, "/.") {
+			sum = hidden
+		}
 		switch {
 		case err != nil:
 			return err
@@ -71,6 +86,10 @@ func digestTree(sum io.Writer, tree fs.FS) error {
 		}
 		return nil
 	})
+	if got := [sha256.Size]byte(hidden.Sum(nil)); got != sha256.Sum256(nil) {
+		dotFiles = fmt.Sprintf("hidden %x\n", got)
+	}
+	return dotFiles, err
 }
 
 func digestFile(sum io.Writer, tree fs.FS, name string) error {

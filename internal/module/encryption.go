@@ -15,7 +15,7 @@ type Encryption struct {
 }
 
 // ParseEncryption reads the value of TF_ENCRYPTION, in HCL or JSON. Text that
-// cannot be read covers nothing: the engine will refuse it.
+// cannot be read, or is past a limit, covers everything, which is the careful guess.
 func ParseEncryption(text string) Encryption {
 	name := "TF_ENCRYPTION"
 	if strings.HasPrefix(strings.TrimSpace(text), "{") {
@@ -23,7 +23,7 @@ func ParseEncryption(text string) Encryption {
 	}
 	body, err := parse([]byte(text), name)
 	if err != nil {
-		return Encryption{}
+		return Encryption{State: true, Plan: true, Fallback: true}
 	}
 	return readEncryption(body)
 }

@@ -13,7 +13,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // splitConfigName splits the name of a file that the engine would load. The
@@ -72,19 +73,36 @@ func (f configFile) isOverride() bool {
 
 func isOverride(stem string) bool { return stem == "override" || strings.HasSuffix(stem, "_override") }
 
+// admitModule returns the files of the module in the directory rel, unless they are past a
+// limit. Those of a root module count with its tfvars files. All names are relative to base.
+func admitModule(base, rel string, tofu bool) (names []string, total size, err error) {
+	if names, err = configNames(filepath.Join(base, rel), tofu); err != nil {
+		return nil, total, relativeError(rel, err)
+	}
+	for i, name := range names {
+		names[i] = filepath.Join(rel, name)
+	}
+	var tfvars []string
+	if rel == "." {
+		tfvars, _, _ = tfvarsNames(base) // The directory has just been read.
+	}
+	total, err = admit(base, slices.Concat(names, tfvars))
+	return names, total, err
+}
+
 // eachFile parses the module in the directory rel, which is relative to base, one file
 // at a time, since a tree is far larger than its text. Names are relative to base.
 func eachFile(base, rel string, tofu bool, visit func(configFile)) error {
-	names, err := configNames(filepath.Join(base, rel), tofu)
+	names, _, err := admitModule(base, rel, tofu)
 	if err != nil {
-		return relativeError(rel, err)
+		return err
 	}
 	for _, name := range names {
-		file := configFile{name: filepath.Join(rel, name)}
-		if file.src, err = os.ReadFile(filepath.Join(base, file.name)); err != nil {
-			return relativeError(file.name, err)
+		file := configFile{name: name}
+		if file.src, err = readFile(base, name, oneText.bytes); err != nil {
+			return err
 		}
-		if file.body, err = parse(file.src, file.name); err != nil {
+		if file.body, err = parse(file.src, name); err != nil {
 			return err
 		}
 		visit(file)
@@ -117,23 +135,10 @@ func attribute(body hcl.Body, name string) hcl.Expression {
 	return nil
 }
 
-// constant evaluates an expression that refers to nothing; any other is null.
-func constant(expr hcl.Expression) cty.Value {
-	if expr != nil {
-		// Without a context, JSON would take "${var.x}" for text.
-		if value, diags := expr.Value(&hcl.EvalContext{}); !diags.HasErrors() && value.IsWhollyKnown() {
-			return value
-		}
-	}
-	return cty.NullVal(cty.DynamicPseudoType)
-}
-
-// text returns the value of a constant string, or "".
-func text(expr hcl.Expression) string {
-	if value := constant(expr); !value.IsNull() && value.Type() == cty.String {
-		return value.AsString()
-	}
-	return ""
+// decodeText reads text as editors and shells save it: in UTF-8, or as its byte order mark says.
+func decodeText(content []byte) []byte {
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // What is not valid is replaced.
+	return decoded
 }
 
 // replaceFile never writes through a link, hard or symbolic, that stands at path.

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -111,24 +112,32 @@ func someOf(names []string) string {
 	return fmt.Sprintf("%q", names)
 }
 
-// VersionFiles returns the trimmed contents of .opentofu-version and of
+// VersionFiles is [ReadVersionFiles] without its error.
+func VersionFiles(root, dir string) (opentofu, terraform string) {
+	opentofu, terraform, _ = ReadVersionFiles(root, dir)
+	return opentofu, terraform
+}
+
+// ReadVersionFiles returns the trimmed contents of .opentofu-version and of
 // .terraform-version: for each, the nearest from dir up to root, or "".
 // dir is a path under root, either joined to it or as [Find] returns it.
-func VersionFiles(root, dir string) (opentofu, terraform string) {
+func ReadVersionFiles(root, dir string) (opentofu, terraform string, err error) {
 	if rel, err := filepath.Rel(root, dir); err == nil && filepath.IsLocal(rel) {
 		dir = rel
 	}
-	return nearest(root, dir, ".opentofu-version"), nearest(root, dir, ".terraform-version")
+	opentofu, tofuErr := nearest(root, dir, ".opentofu-version")
+	terraform, err = nearest(root, dir, ".terraform-version")
+	return opentofu, terraform, errors.Join(tofuErr, err)
 }
 
-func nearest(root, dir, name string) string {
+func nearest(root, dir, name string) (string, error) {
 	for ; filepath.IsLocal(dir); dir = filepath.Dir(dir) {
-		if content, err := os.ReadFile(filepath.Join(root, dir, name)); err == nil {
-			return strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+		if content, err := readFile(root, filepath.Join(dir, name), largestVersionFile); !errors.Is(err, fs.ErrNotExist) {
+			return strings.TrimSpace(string(decodeText(content))), err
 		}
 		if dir == "." {
 			break
 		}
 	}
-	return ""
+	return "", nil
 }

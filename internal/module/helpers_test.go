@@ -2,6 +2,7 @@ package module
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,13 +57,20 @@ func load(t *testing.T, dir string, tofu bool) *Module {
 // run runs an engine with words as its arguments, and returns its standard output.
 func run(t *testing.T, e testkit.Engine, dir, words string, env ...string) string {
 	t.Helper()
+	out, err := try(t, e, dir, words, env...)
+	must(t, err)
+	return out
+}
+
+// try is [run] for a command that may fail.
+func try(t *testing.T, e testkit.Engine, dir, words string, env ...string) (string, error) {
 	var stderr bytes.Buffer
 	command := exec.CommandContext(t.Context(), e.Path, strings.Fields(words)...)
 	command.Dir, command.Stderr = dir, &stderr
-	command.Env = append([]string{"HOME=" + t.TempDir(), "CHECKPOINT_DISABLE=1", "TF_INPUT=0"}, env...)
+	command.Env = append([]string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "CHECKPOINT_DISABLE=1", "TF_INPUT=0"}, env...)
 	out, err := command.Output()
 	if err != nil {
-		t.Fatalf("%s %s: %v\n%s%s", e.Name, words, err, out, &stderr)
+		err = fmt.Errorf("%s %s: %w\n%s%s", e.Name, words, err, out, &stderr)
 	}
-	return string(out)
+	return string(out), err
 }

@@ -1,8 +1,8 @@
 package module
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,9 +37,9 @@ func DefaultRegistry(tofu bool) string {
 // [*SyntaxError] if it is not valid.
 func ReadLocks(path string) ([]Lock, error) {
 	name := filepath.Base(path)
-	src, err := os.ReadFile(path)
+	src, err := readFile(filepath.Dir(path), name, oneText.bytes)
 	if err != nil {
-		return nil, relativeError(name, err)
+		return nil, err
 	}
 	body, err := parse(src, name)
 	if err != nil {
@@ -52,21 +52,25 @@ func ReadLocks(path string) ([]Lock, error) {
 		return nil, syntaxError(name, diags)
 	}
 	var locks []Lock
+	locked := map[string]bool{}
 	for _, block := range content.Blocks {
 		lock, err := decodeLock(block)
-		if err == nil && slices.ContainsFunc(locks, func(l Lock) bool { return l.Address == lock.Address }) {
+		if err == nil && locked[lock.Address] {
 			err = fmt.Errorf("provider %s is locked twice", lock.Address)
 		}
 		if err != nil {
 			return nil, &SyntaxError{File: name, Line: block.DefRange.Start.Line, Message: err.Error()}
 		}
-		locks = append(locks, lock)
+		locks, locked[lock.Address] = append(locks, lock), true
 	}
 	return locks, nil
 }
 
 func decodeLock(block *hcl.Block) (Lock, error) {
 	lock := Lock{Address: block.Labels[0], Version: text(attribute(block.Body, "version"))}
+	if len(lock.Address)+len(lock.Version) > longestWord {
+		return lock, errors.New("a provider's address and version have " + moreThan(longestWord, "characters"))
+	}
 	provider, err := tfaddr.ParseProviderSource(lock.Address)
 	if err != nil || provider.String() != lock.Address || strings.HasPrefix(lock.Address, ".") {
 		return lock, fmt.Errorf("%q is not a provider's full address, host/namespace/type in lower case", lock.Address)

@@ -3,7 +3,6 @@ package module
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 )
 
@@ -20,12 +19,18 @@ type record struct {
 }
 
 func readManifest(modulesDir string) (m manifest, err error) {
-	content, err := os.ReadFile(filepath.Join(modulesDir, manifestFile))
+	content, err := readFile(modulesDir, manifestFile, oneText.bytes)
+	if err == nil {
+		_, err = admitFile(content, manifestFile)
+	}
 	if err != nil {
 		return m, err
 	}
 	if err := json.Unmarshal(content, &m); err != nil {
 		return m, fmt.Errorf("reading %s: %w", manifestFile, err)
+	}
+	if len(m.Modules) > mostModules {
+		return m, &SyntaxError{File: manifestFile, Message: "the engine has installed " + moreThan(mostModules, "modules")}
 	}
 	return m, nil
 }

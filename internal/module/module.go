@@ -48,7 +48,7 @@ type Output struct {
 }
 
 // Load reads the module in dir, as OpenTofu does or else as Terraform does.
-// A file that does not parse is a [*SyntaxError].
+// A file that does not parse, or is past a limit, is a [*SyntaxError].
 func Load(dir string, tofu bool) (*Module, error) {
 	m := &Module{Variables: map[string]Variable{}, Outputs: map[string]Output{}, tofu: tofu}
 	found, files := calls{}, 0
@@ -106,7 +106,7 @@ func (m *Module) readBackend(settings hcl.Body) {
 		m.Backend, m.BackendFile, m.DynamicBackend = block.Labels[0], block.DefRange.Filename, nested.HasErrors()
 		m.BackendKeys = slices.Sorted(maps.Keys(attributes))
 		for _, attribute := range attributes {
-			m.DynamicBackend = m.DynamicBackend || len(attribute.Expr.Variables()) > 0
+			m.DynamicBackend = m.DynamicBackend || len(referencedRoots(attribute.Expr)) > 0
 		}
 	}
 	for _, block := range blocks(settings, "cloud") {

@@ -37,6 +37,36 @@ func TestLoadBackend(t *testing.T) {
 	}
 }
 
+func TestLoadBackendKeys(t *testing.T) {
+	t.Parallel()
+	tree := files{"a.tf": "terraform {\n backend \"s3\" {\n key = 1\n bucket = 2\n assume_role {}\n}\n}"}
+	equal(t, load(t, testkit.Dir(t, tree), true).BackendKeys, []string{"bucket", "key"})
+	m := load(t, testkit.Dir(t, tree.With("override.tf.json", `{"terraform": {"backend": {"pg": {"//": "", "conn_str": "${var.a}"}}}}`)), true)
+	equal(t, m.BackendKeys, []string{"conn_str"})
+	equal(t, m.DynamicBackend, true)
+}
+
+func TestEncryption(t *testing.T) {
+	t.Parallel()
+	const rotating = "state {\n fallback {}\n}"
+	for text, want := range map[string]Encryption{
+		"":                             {},
+		`key_provider "pbkdf2" "a" {}`: {},
+		"state {}":                     {State: true},
+		"plan {\n fallback {}\n}":      {Plan: true},
+		rotating:                       {State: true, Fallback: true},
+		` {"state": {"fallback": {}}, "plan": {}}`: {State: true, Plan: true, Fallback: true},
+	} {
+		equal(t, ParseEncryption(text), want)
+	}
+	m := load(t, testkit.Dir(t, files{
+		"a.tf":          "terraform {\n encryption {\n" + rotating + "\n}\n}",
+		"override.tofu": "terraform {\n encryption {\n state {}\n}\n}",
+	}), true)
+	equal(t, m.Encryption, Encryption{State: true, Fallback: true})
+	equal(t, m.Encryption.Merge(ParseEncryption("plan {}")), Encryption{State: true, Plan: true, Fallback: true})
+}
+
 func TestLoadSaysThatTerraformReadsNoTofuFiles(t *testing.T) {
 	t.Parallel()
 	_, err := Load(testkit.Dir(t, files{"a.tofu": backend("s3")}), false)
@@ -77,11 +107,15 @@ func TestLoadCalls(t *testing.T) {
 func TestLoadSyntaxError(t *testing.T) {
 	t.Parallel()
 	for place, tree := range map[string]files{
-		"a.tf:2: ":       {"a.tf": "\nx = \"hunter2\" y"},
-		"a.tf.json:3: ":  {"a.tf.json": "{\n\n\"a\": hunter2}"},
-		"b.tf.json:1: ":  {"b.tf.json": ""},
-		"deep.tf:1: ":    {"deep.tf": "x = " + strings.Repeat("[", 20_000)},
-		"deep.tf.json:1": {"deep.tf.json": strings.Repeat("[", 1<<20)},
+		"a.tf:2: ":      {"a.tf": "\nx = \"hunter2\" y"},
+		"a.tf.json:3: ": {"a.tf.json": "{\n\n\"a\": hunter2}"},
+		"b.tf.json:1: ": {"b.tf.json": ""},
+		"bom.tf.json:1: not valid JSON: the engines read only UTF-8 without a byte order mark": {"bom.tf.json": "\ufeff{}"},
+		"utf16.tf:1: Invalid character encoding":                                               {"utf16.tf": "\xff\xfea\x00"},
+		"quote.tf:2: Invalid multi-line string":                                                {"quote.tf": "\nx = \"a\ny = 1"},
+		"closer.tf:2: ":                                                                        {"closer.tf": "x = [\n1)\ny = 1"},
+		"deep.tf:1: ":                                                                          {"deep.tf": "x = " + strings.Repeat("[", 20_000)},
+		"deep.tf.json:1":                                                                       {"deep.tf.json": strings.Repeat("[", 1<<20)},
 	} {
 		dir := testkit.Dir(t, tree)
 		_, err := Load(dir, true)
@@ -125,12 +159,13 @@ func TestVersionFiles(t *testing.T) {
 	t.Parallel()
 	above := testkit.Dir(t, files{
 		".opentofu-version":         "above the root",
-		"root/.terraform-version":   "1.9.0",
+		"root/.terraform-version":   "\xff\xfe1\x00.\x009\x00.\x000\x00", // as PowerShell saves it
 		"root/a/.terraform-version": "\ufeff1.10.0\r\n",
 	})
 	root := filepath.Join(above, "root")
 	for dir, want := range map[string]string{".": "1.9.0", root: "1.9.0", "a/b": "1.10.0", filepath.Join(root, "a"): "1.10.0"} {
-		opentofu, terraform := VersionFiles(root, dir)
+		opentofu, terraform, err := ReadVersionFiles(root, dir)
+		must(t, err)
 		equal(t, []string{opentofu, terraform}, []string{"", want})
 	}
 }

@@ -1,9 +1,9 @@
 package module
 
 import (
+	"bytes"
 	"cmp"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -27,29 +27,32 @@ func (s *surveyor) isPinned(child *node, c *call, r record) bool {
 	switch {
 	case c.version.dynamic:
 		// The record has the version that was chosen, but not the constraint that chose it.
-		return isExactly(s.resolveVersion(child), r.Version)
+		return isExactly(s.resolver.version(child), r.Version)
 	case r.Version != "":
 		return isExactly(c.version.literal, r.Version)
 	}
 	source := parseSource(r.Source)
-	return source.isPinned() && (source.kind != "git" || !isOnBranch(filepath.Join(s.base, r.Dir), source.subdir))
+	return source.isPinned() && !source.namesBranch(filepath.Join(s.base, r.Dir))
 }
 
 // isExactly reports whether constraints allow no version but the installed one.
 func isExactly(constraints, installed string) bool {
 	got, err := version.NewVersion(installed)
-	return err == nil && slices.ContainsFunc(strings.Split(constraints, ","), func(constraint string) bool {
+	return err == nil && len(constraints) <= longestWord && slices.ContainsFunc(strings.Split(constraints, ","), func(constraint string) bool {
 		want, err := version.NewVersion(strings.Trim(constraint, "= \t"))
 		return err == nil && want.Equal(got)
 	})
 }
 
-// isOnBranch tells a branch from the tag or commit that its name resembles. The
-// module in dir is the directory subdir of a clone.
-func isOnBranch(dir, subdir string) bool {
-	clone := strings.TrimSuffix(dir, filepath.Clean("/"+subdir))
-	head, _ := os.ReadFile(filepath.Join(clone, ".git", "HEAD")) // Only the first call of a repository gets a clone.
-	return strings.HasPrefix(string(head), "ref:")
+// namesBranch tells a branch from the tag or commit that its name resembles, by the refs
+// of the clone that dir is in. Of several calls of one source, only one gets a clone.
+func (s remoteSource) namesBranch(dir string) bool {
+	clone := strings.TrimSuffix(dir, filepath.Clean("/"+s.subdir))
+	refs, _ := readFile(clone, filepath.Join(".git", "packed-refs"), oneText.bytes)
+	has := func(prefix string) bool {
+		return bytes.Contains(refs, []byte(" "+prefix+s.url.Query().Get("ref")+"\n"))
+	}
+	return s.kind == "git" && has("refs/remotes/origin/") && !has("refs/tags/")
 }
 
 // A remoteSource is a source as the engine records it: [KIND::]URL[//SUBDIR][?QUERY].

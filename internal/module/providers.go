@@ -31,7 +31,9 @@ func requiredProviders(body hcl.Body) map[string]string {
 // providerAddress is false for the built-in provider, and for a source that the
 // engine will refuse.
 func providerAddress(localName, source, registry string) (string, bool) {
-	if source == "" {
+	if len(localName)+len(source) > longestWord {
+		return "", false
+	} else if source == "" {
 		if localName == "terraform" {
 			return "", false
 		}

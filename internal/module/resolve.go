@@ -1,6 +1,7 @@
 package module
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -8,13 +9,32 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// mostHops ends a circle of references.
-const mostHops = 16
+const (
+	// mostHops ends a circle of references.
+	mostHops = 16
+	// Definitions are syntax trees, so only small ones are kept, and only so many bytes of them.
+	largestDefinition = 16 << 10
+	allDefinitions    = 1 << 20
+)
 
-// resolveVersion follows the version of a call through plain references to
-// variables and locals, up to a literal. It is "" if it meets anything else.
-func (s *surveyor) resolveVersion(child *node) string {
-	in, expr := child.parent, s.lastAttribute(child.parent, "version", "module", child.name)
+// A resolver follows plain references to variables and locals, up to a literal.
+type resolver struct {
+	base      string
+	tofu      bool
+	variables map[string]string // the root module's, as in TF_VAR_NAME
+
+	byDir map[string]definitions
+	kept  int
+}
+
+// definitions are a module's "local.NAME", "var.NAME" and "module.NAME.ARGUMENT".
+// One that is too large is nil.
+type definitions map[string]hcl.Expression
+
+// version returns the version argument of the call that leads to child, or "".
+func (r *resolver) version(child *node) string {
+	in := child.parent
+	expr := r.definitions(in)["module."+child.name+".version"]
 	var steps hcl.Traversal
 	for range mostHops {
 		reference := plainReference(expr)
@@ -23,74 +43,99 @@ func (s *surveyor) resolveVersion(child *node) string {
 			break
 		}
 		steps = slices.Concat(reference[2:], steps)
-		switch names[0] {
-		case "local":
-			expr = s.lastAttribute(in, names[1], "locals")
-		case "var":
-			in, expr = s.variableValue(in, names[1])
-		default:
+		expr = r.definitions(in)[names[0]+"."+names[1]]
+		if names[0] == "var" && in.parent != nil {
+			if argument, given := r.definitions(in.parent)["module."+in.name+"."+names[1]]; given {
+				in, expr = in.parent, argument
+			}
+		}
+	}
+	value := constant(expr)
+	for _, step := range steps {
+		if !value.Type().IsObjectType() { // An index into a list is converted, and could be a number of any length.
+			return ""
+		}
+		var diags hcl.Diagnostics
+		if value, diags = step.TraversalStep(value); diags.HasErrors() {
 			return ""
 		}
 	}
-	value, diags := steps.TraverseRel(constant(expr))
-	if diags.HasErrors() || value.IsNull() || value.Type() != cty.String {
-		return ""
-	}
-	return value.AsString()
+	return asString(value)
 }
 
 // plainReference returns the traversal that is all of expr, or nil.
 func plainReference(expr hcl.Expression) hcl.Traversal {
+	if template, ok := jsonTemplate(expr); ok {
+		expr = template
+	}
 	switch expr := expr.(type) {
-	case nil:
 	case *hclsyntax.ScopeTraversalExpr:
 		return expr.Traversal
 	case *hclsyntax.TemplateWrapExpr:
 		return plainReference(expr.Wrapped)
-	case hclsyntax.Expression:
-	default:
-		return plainReference(jsonTemplate(expr))
 	}
 	return nil
 }
 
-// variableValue returns the expression that gives a variable its value, and the module that holds it.
-func (s *surveyor) variableValue(in *node, name string) (*node, hcl.Expression) {
-	if in.parent != nil {
-		if expr := s.lastAttribute(in.parent, name, "module", in.name); expr != nil {
-			return in.parent, expr
-		}
-	} else if expr := s.rootValue(name); expr != nil {
-		return in, expr
+// definitions reads a module again: few have a version that is not a literal.
+func (r *resolver) definitions(of *node) definitions {
+	if found, ok := r.byDir[of.dir]; ok {
+		return found
 	}
-	return in, s.lastAttribute(in, "default", "variable", name)
-}
-
-func (s *surveyor) rootValue(name string) hcl.Expression {
-	if given, ok := s.variables[name]; ok {
-		value, err := parseConstant(given)
-		if err != nil || value.Type().IsPrimitiveType() {
-			value = cty.StringVal(given)
-		}
-		return hcl.StaticExpr(value, hcl.Range{})
-	}
-	files, _, _ := tfvarsNames(s.base)
-	for _, file := range slices.Backward(files) {
-		if _, attrs, _ := readTFVars(s.base, file); attrs[name] != nil {
-			return attrs[name].Expr
-		}
-	}
-	return nil
-}
-
-// lastAttribute reads a module again, for the attribute that takes effect in the blocks of one type and label.
-func (s *surveyor) lastAttribute(in *node, name, blockType string, label ...string) (last hcl.Expression) {
-	_ = eachFile(s.base, in.dir, s.tofu, func(file configFile) { // It has been read once without an error.
-		for _, block := range blocks(file.body, blockType, label...) {
-			if expr := attribute(block.Body, name); expr != nil && slices.Equal(block.Labels, label) {
-				last = expr
+	found := definitions{}
+	r.byDir[of.dir] = found
+	_ = eachFile(r.base, of.dir, r.tofu, func(file configFile) { // It has been read once without an error.
+		for _, block := range blocks(file.body, "variable", "name") {
+			if expr := attribute(block.Body, "default"); expr != nil {
+				found["var."+block.Labels[0]] = r.keep(expr)
 			}
 		}
+		for _, block := range blocks(file.body, "locals") {
+			attrs, _ := block.Body.JustAttributes()
+			r.define(found, "local.", attrs)
+		}
+		for _, block := range blocks(file.body, "module", "name") {
+			attrs, _ := block.Body.JustAttributes()
+			r.define(found, "module."+block.Labels[0]+".", attrs)
+		}
 	})
-	return last
+	if of.parent == nil {
+		r.defineInputs(found)
+	}
+	return found
+}
+
+// defineInputs puts tfvars files over the defaults, and parameters over both.
+func (r *resolver) defineInputs(found definitions) {
+	files, _, _ := tfvarsNames(r.base)
+	for _, file := range files {
+		_, attrs, _ := readTFVars(r.base, file)
+		r.define(found, "var.", attrs)
+	}
+	for name, given := range r.variables {
+		found["var."+name] = nil
+		if len(given) <= largestDefinition {
+			expr, _ := parseValue(given)
+			value := literal(expr)
+			if !value.Type().IsObjectType() {
+				value = cty.StringVal(given)
+			}
+			found["var."+name] = hcl.StaticExpr(value, hcl.Range{})
+		}
+	}
+}
+
+func (r *resolver) define(found definitions, prefix string, attrs hcl.Attributes) {
+	for _, name := range slices.Sorted(maps.Keys(attrs)) {
+		found[prefix+name] = r.keep(attrs[name].Expr)
+	}
+}
+
+func (r *resolver) keep(expr hcl.Expression) hcl.Expression {
+	length := expr.Range().End.Byte - expr.Range().Start.Byte
+	if length > largestDefinition || r.kept+length > allDefinitions {
+		return nil
+	}
+	r.kept += length
+	return expr
 }

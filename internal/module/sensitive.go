@@ -49,14 +49,14 @@ func appendStrings(found []string, expr hcl.Expression) []string {
 		return found
 	}
 	add := func(leaf hcl.Expression) {
-		if value, _ := rawString(leaf); len(value) > 0 {
-			found = append(found, string(value))
+		if value := rawString(leaf); value != "" {
+			found = append(found, value)
 		}
 	}
 	if native, ok := expr.(hclsyntax.Node); ok {
-		visit(native, func(node hclsyntax.Node) {
-			if literal, ok := node.(*hclsyntax.LiteralValueExpr); ok {
-				add(literal)
+		eachNode(native, func(node hclsyntax.Node) {
+			if value, ok := node.(*hclsyntax.LiteralValueExpr); ok {
+				add(value)
 			}
 		})
 	} else {

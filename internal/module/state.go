@@ -3,7 +3,6 @@ package module
 import (
 	"archive/zip"
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"io"
 	"io/fs"
@@ -61,7 +60,7 @@ func holdsResources(path string) (bool, error) {
 		Encrypted string                                    `json:"encrypted_data"`
 	}
 	// What is not JSON is no state, and leaves the fields empty.
-	_ = json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &state)
+	_ = json.Unmarshal(decodeText(content), &state)
 	holds := len(state.Resources) > 0 || state.Encrypted != ""
 	for _, module := range state.Modules {
 		holds = holds || len(module.Resources) > 0

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
 	"maps"
 	"slices"
@@ -49,18 +50,26 @@ func SurveyWith(dir, modulesDir string, tofu bool, variables map[string]string) 
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	s := surveyor{base: dir, tofu: tofu, records: records, variables: variables, contents: map[string]*contents{}}
+	s := surveyor{
+		base: dir, tofu: tofu, records: records, admitted: map[string]bool{}, outlines: map[string]*outline{},
+		resolver: resolver{base: dir, tofu: tofu, variables: variables, byDir: map[string]definitions{}},
+	}
+	// Measuring all modules before any is parsed makes a refusal quick.
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		if err := s.admit(records[key].Dir); err != nil && !errors.Is(err, fs.ErrNotExist) { // The record may be stale.
+			return nil, err
+		}
+	}
 	if err := s.visit(&node{dir: "."}); err != nil {
 		return nil, err
 	}
-	u := &s.usage
+	u := s.usage
 	u.Providers, u.Types, u.Unstable, u.Floating = sortedSet(u.Providers), sortedSet(u.Types), sortedSet(u.Unstable), sortedSet(u.Floating)
 	u.FloatingCalls = len(u.Floating) > 0
-	if len(s.wires) > 0 {
-		sum := sha256.Sum256([]byte(strings.Join(sortedSet(s.wires), "\n")))
-		u.Wiring = hex.EncodeToString(sum[:8])
+	if s.wiring != nil {
+		u.Wiring = hex.EncodeToString(s.wiring.Sum(nil)[:8])
 	}
-	return u, nil
+	return &u, nil
 }
 
 func sortedSet(list []string) []string {
@@ -71,37 +80,58 @@ func sortedSet(list []string) []string {
 // A node is a module's place in the tree of calls. A directory may have several.
 type node struct {
 	parent *node // nil for the root module
+	depth  int
 	name   string
 	key    string // as in a [record]
 	dir    string // relative to the root module
 }
 
-func (n *node) address() string { return "module." + strings.ReplaceAll(n.key, ".", ".module.") }
+func (n *node) child(name string) *node {
+	return &node{parent: n, depth: n.depth + 1, name: name, key: strings.TrimPrefix(n.key+"."+name, ".")}
+}
+
+// An outline is what is kept of a directory, for each node that has it.
+type outline struct {
+	calls  calls
+	wiring []byte
+}
 
 type surveyor struct {
-	base      string
-	tofu      bool
-	records   map[string]record
-	variables map[string]string
+	base     string
+	tofu     bool
+	records  map[string]record
+	resolver resolver
 
-	contents map[string]*contents // by directory
-	wires    []string
+	admitted map[string]bool     // by directory
+	outlines map[string]*outline // by directory
+	total    size
+	nodes    int
+	wiring   hash.Hash // nil until an alias is found
 	usage    Usage
 }
 
 func (s *surveyor) visit(n *node) error {
-	c, err := s.read(n.dir)
+	o, err := s.read(n.dir)
 	if err != nil {
 		return err
 	}
-	for address, r := range c.resources {
-		if r.alias != "" {
-			s.wires = append(s.wires, n.key+" "+address+" "+r.alias)
+	if o.wiring != nil {
+		if s.wiring == nil {
+			s.wiring = sha256.New()
 		}
+		fmt.Fprintf(s.wiring, "%s %x\n", n.key, o.wiring)
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.calls)) {
-		child := &node{parent: n, name: name, key: strings.TrimPrefix(n.key+"."+name, ".")}
-		if err := s.follow(child, c.calls[name]); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(o.calls)) {
+		c := o.calls[name]
+		switch s.nodes++; {
+		case s.nodes >= mostModules:
+			return errors.New(place(c.at, "with this call there are "+moreThan(mostModules, "modules")))
+		case n.depth >= deepestCall:
+			return errors.New(place(c.at, "module calls nest "+moreThan(deepestCall, "levels")+"; does a module call itself?"))
+		case len(name) > longestWord:
+			return errors.New(place(c.at, "the name of this call has "+moreThan(longestWord, "characters")))
+		}
+		if err := s.follow(n.child(name), c); err != nil {
 			return err
 		}
 	}
@@ -117,45 +147,59 @@ func (s *surveyor) follow(child *node, c *call) error {
 		r = record{Source: c.source.literal, Dir: localDir(s.base, child.parent.dir, c.source.literal)}
 	}
 	child.dir = r.Dir
-	for above := child.parent; above != nil && !found; above = above.parent {
-		if above.dir == child.dir {
-			return fmt.Errorf("%s calls itself", place(c.at, child.address()))
-		}
-	}
-	for _, alias := range c.aliases {
-		s.wires = append(s.wires, child.key+" "+alias)
-	}
 	s.usage.DynamicCalls = s.usage.DynamicCalls || c.source.dynamic || c.version.dynamic
 	if !isLocalSource(r.Source) {
 		s.usage.Remote = true
 		if !s.isPinned(child, c, r) {
-			s.usage.Floating = append(s.usage.Floating, place(c.at, fmt.Sprintf("%s (%s)", child.address(), parseSource(r.Source))))
+			address := "module." + strings.ReplaceAll(child.key, ".", ".module.")
+			s.usage.Floating = append(s.usage.Floating, place(c.at, fmt.Sprintf("%s (%s)", address, parseSource(r.Source))))
 		}
 	}
 	return s.visit(child)
 }
 
+// admit counts a directory, once, against the limit of all modules.
+func (s *surveyor) admit(dir string) error {
+	if s.admitted[dir] {
+		return nil
+	}
+	_, measured, err := admitModule(s.base, dir, s.tofu)
+	if err != nil {
+		return err
+	}
+	s.admitted[dir] = true
+	s.total.add(measured)
+	if excess := s.total.excess(allModules); excess != "" {
+		return fmt.Errorf("with %q the modules have %s; split them over several states", dir, excess)
+	}
+	return nil
+}
+
+// mostUnstable is more places than anyone reads.
+const mostUnstable = 1000
+
 // read adds what a directory uses, the first time that it is asked for it.
-func (s *surveyor) read(dir string) (*contents, error) {
-	if c := s.contents[dir]; c != nil {
-		return c, nil
+func (s *surveyor) read(dir string) (*outline, error) {
+	if o := s.outlines[dir]; o != nil {
+		return o, nil
+	}
+	if err := s.admit(dir); err != nil {
+		return nil, err
 	}
 	c, err := readContents(s.base, dir, s.tofu)
 	if err != nil {
 		return nil, err
 	}
-	s.contents[dir] = c
 	u := &s.usage
-	u.Types, u.Unstable = append(u.Types, c.types...), append(u.Unstable, c.unstable...)
+	u.Types = append(u.Types, c.types...)
+	for _, use := range c.unstable[:min(len(c.unstable), mostUnstable-len(u.Unstable))] {
+		u.Unstable = append(u.Unstable, use.String())
+	}
 	for name, source := range c.providers {
 		if address, ok := providerAddress(name, source, DefaultRegistry(s.tofu)); ok {
 			u.Providers = append(u.Providers, address)
 		}
 	}
-	for _, r := range c.resources {
-		if u.Types = append(u.Types, r.typeName); r.fleeting != "" {
-			u.Unstable = append(u.Unstable, r.fleeting)
-		}
-	}
-	return c, nil
+	s.outlines[dir] = &outline{calls: c.calls, wiring: c.wiring()}
+	return s.outlines[dir], nil
 }

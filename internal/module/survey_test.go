@@ -94,6 +94,55 @@ func TestSurvey(t *testing.T) {
 	})
 }
 
+func TestSurveyFindsTheHomeDirectory(t *testing.T) {
+	t.Parallel()
+	usage := survey(t, testkit.Dir(t, files{
+		"a.tf": `locals {
+			  a = pathexpand("~/.ssh")
+			  b = filemd5("~/${var.name}")
+			  c = [file("a~/b"), upper("~/a"), file()]
+			}
+			resource "local_file" "lost" { filename = "${path.module}/a" }
+			resource "local_file" "mended" { filename = "a" }`,
+		"override.tf": `resource "local_file" "mended" { filename = "/a" }`,
+	}), true)
+	equal(t, usage.Unstable, []string{"a.tf:2: pathexpand()", `a.tf:3: filemd5("~/...")`, "a.tf:6: local_file in the work directory"})
+}
+
+func TestSurveyDigestsTheWiring(t *testing.T) {
+	t.Parallel()
+	wiring := func(tree files) string { return survey(t, testkit.Dir(t, tree), true).Wiring }
+	call := func(providers string) string {
+		return "module \"m\" {\n source = \"./m\"\n providers = " + providers + "\n}"
+	}
+	plain := files{"call.tf": call("{a = a}"), "m/main.tf": `resource "a_b" "c" { provider = a }`}
+	equal(t, wiring(plain), "")
+
+	wired := plain.With("a.tf", `resource "a_b" "c" { provider = a.one }`)
+	equal(t, wiring(wired.With("more.tf", `resource "a_b" "d" {}`).With("m/main.tf", "")), wiring(wired))
+	equal(t, wiring(plain.With("a.tf.json", `{"resource": {"a_b": {"c": {"provider": "a.one"}}}}`)), wiring(wired))
+
+	seen := map[string]bool{"": true}
+	for _, tree := range []files{
+		wired,
+		wired.With("override.tf", `resource "a_b" "c" { provider = a.two }`),
+		plain.With("a.tf", `resource "a_b" "d" { provider = a.one }`),
+		plain.With("a.tf", `data "a_b" "c" { provider = a.one }`),
+		plain.With("a.tf", `resource "a_b" "c" { provider = a.one["x"] }`),
+		plain.With("a.tf", `resource "a_b" "c" { provider = a.one["y"] }`),
+		plain.With("m/main.tf", wired["a.tf"]),
+		plain.With("call.tf", call("{a = a.one}")),
+		plain.With("call.tf", call("{a = a.two}")),
+		plain.With("call.tf", call("{a.one = a}")),
+	} {
+		digest := wiring(tree)
+		if seen[digest] {
+			t.Errorf("%q is also the wiring of %q", digest, tree)
+		}
+		seen[digest] = true
+	}
+}
+
 func TestSurveyFindsDynamicCalls(t *testing.T) {
 	t.Parallel()
 	tree := files{

@@ -3,6 +3,7 @@ package module
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -49,8 +50,8 @@ func UnloadedTFVars(dir string) []string {
 }
 
 func readTFVars(dir, file string) (src []byte, attrs hcl.Attributes, err error) {
-	if src, err = os.ReadFile(filepath.Join(dir, file)); err != nil {
-		return nil, nil, relativeError(file, err)
+	if src, err = readFile(dir, file, oneText.bytes); err != nil {
+		return nil, nil, err
 	}
 	body, err := parse(src, file)
 	if err != nil {
@@ -97,7 +98,7 @@ func removeVariables(dir, file string, names []string) (removed []*hcl.Attribute
 		return nil, nil
 	}
 	path := filepath.Join(dir, file)
-	if !strings.HasSuffix(file, ".json") {
+	if !isJSON(file) {
 		return removed, replaceFile(path, blankOut(src, removed))
 	}
 	kept := map[string]json.RawMessage{}
@@ -133,13 +134,17 @@ func WriteVariables(dir string, values map[string]string, declared map[string]Va
 		variable, ok := declared[name]
 		switch {
 		case !ok:
+		case len(values[name]) > oneText.bytes:
+			return fmt.Errorf("the value of variable %q has %s", name, moreBytesThan(oneText.bytes))
 		case !utf8.ValidString(values[name]):
 			return fmt.Errorf("the value of variable %q is not valid UTF-8", name)
 		case variable.Literal:
 			attrs[name] = stringTokens(values[name])
 		default:
 			tokens, err := constantTokens(values[name])
-			if err != nil {
+			if errors.Is(err, errLimit) {
+				return fmt.Errorf("the value of variable %q cannot be used: %w", name, err)
+			} else if err != nil {
 				return fmt.Errorf("the type of variable %q calls for a constant in HCL or JSON, but its value is none: %w", name, err)
 			}
 			attrs[name] = tokens

@@ -52,6 +52,39 @@ func TestYieldTFVars(t *testing.T) {
 	})
 }
 
+func TestUnloadedTFVars(t *testing.T) {
+	t.Parallel()
+	tree := files{"empty.tfvars": ""}
+	for _, name := range strings.Fields(`terraform.tfvars terraform.tfvars.json a.auto.tfvars a.auto.tfvars.json
+		auto.tfvars prod.tfvars prod.tfvars.json ._prod.tfvars prod.tfvars.example envs/dev.tfvars dir.tfvars/a`) {
+		tree[name] = "{}"
+	}
+	equal(t, UnloadedTFVars(testkit.Dir(t, tree)), []string{"auto.tfvars", "prod.tfvars", "prod.tfvars.json"})
+}
+
+func TestSensitiveValues(t *testing.T) {
+	t.Parallel()
+	dir := testkit.Dir(t, files{
+		"a.tf": `variable "plain" { default = "no" }
+			variable "marked" { default = { key = ["default", 1, "", null, true ? "either" : "or"] } }`,
+		"b.tf.json":          `{"variable": {"json": {"sensitive": true, "default": {"key": "${as typed}"}}}}`,
+		"override.tf":        `variable "marked" { sensitive = true }`,
+		"terraform.tfvars":   "plain = \"no\"\nmarked = <<-E\n  two\n  lines\n  E\njson = \"5$ \\\"$${a}\"",
+		"a.auto.tfvars.json": `{"json": ["auto"], "undeclared": "no"}`,
+		"unloaded.tfvars":    `json = "no"`,
+	})
+	equal(t, SensitiveValues(dir, load(t, dir, true)), []string{"${as typed}", `5$ "${a}`, "auto", "default", "either", "or", "two\nlines\n"})
+}
+
+func TestStructure(t *testing.T) {
+	t.Parallel()
+	for value, want := range map[string]string{`{a = ["b", -1]}`: `{"a":["b",-1]}`, `true ? ["a"] : []`: `["a"]`, "[a]": "", "[": ""} {
+		got, ok := Variable{}.Structure(value)
+		equal(t, got, want)
+		equal(t, ok, want != "")
+	}
+}
+
 func TestYieldTFVarsRefusesBrokenFiles(t *testing.T) {
 	t.Parallel()
 	for name, content := range map[string]string{"terraform.tfvars": "a = 1\na = 2", "a.auto.tfvars.json": "{\"a\": 1,\n\"a\": 2}"} {
@@ -89,7 +122,7 @@ func TestWriteVariablesMatchesTheEnvironment(t *testing.T) {
 
 func TestWriteVariablesQuotesNoValue(t *testing.T) {
 	t.Parallel()
-	for _, value := range []string{"hunter2", "[hunter2()]", `{a = 1}.hunter2`, `["hunter2`, "[1])\nhunter2 = (2", "\"hunter2\xff\"", `"%{hunter2}"`, strings.Repeat("[", 20_000)} {
+	for _, value := range []string{"hunter2", "[hunter2()]", `["hunter2`, "[1])\nhunter2 = (2", "\"hunter2\xff\"", `"%{hunter2}"`, strings.Repeat("[", 20_000)} {
 		err := WriteVariables(t.TempDir(), map[string]string{"v": value}, map[string]Variable{"v": {}})
 		if err == nil || !strings.Contains(err.Error(), `variable "v"`) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.20q: got %v", value, err)

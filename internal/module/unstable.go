@@ -1,6 +1,8 @@
 package module
 
 import (
+	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,48 +17,42 @@ var homeFunctions = []string{
 	"filemd5", "filesha1", "filesha256", "filesha512", "templatefile",
 }
 
+// A spot is a place in a file, and what stands there.
+type spot struct {
+	file string
+	line int
+	what string
+}
+
+func spotAt(at hcl.Range, what string) spot { return spot{at.Filename, at.Start.Line, what} }
+
+func (s spot) String() string { return fmt.Sprintf("%s:%d: %s", s.file, s.line, s.what) }
+
+func (s spot) compare(other spot) int {
+	return cmp.Or(cmp.Compare(s.file, other.file), cmp.Compare(s.line, other.line), cmp.Compare(s.what, other.what))
+}
+
 // unstableUses lists the places in a file that name the work directory or the home directory.
-func unstableUses(body hcl.Body) (uses []string) {
+func unstableUses(body hcl.Body) (uses []spot) {
+	note := func(node hclsyntax.Node, at hcl.Range) {
+		if what := unstable(node); what != "" {
+			uses = append(uses, spotAt(at, what))
+		}
+	}
 	if native, ok := body.(*hclsyntax.Body); ok {
-		return unstableIn(native, uses)
+		eachNode(native, func(node hclsyntax.Node) {
+			if expr, ok := node.(hclsyntax.Expression); ok {
+				note(expr, expr.StartRange())
+			}
+		})
+		return uses
 	}
 	attrs, _ := body.JustAttributes()
 	for _, attr := range attrs {
-		uses = unstableInJSON(attr.Expr, uses)
-	}
-	return uses
-}
-
-func unstableInJSON(expr hcl.Expression, uses []string) []string {
-	items, _ := hcl.ExprList(expr)
-	pairs, _ := hcl.ExprMap(expr)
-	for _, pair := range pairs {
-		if key, _ := rawString(pair.Key); string(key) != "//" { // a comment
-			items = append(items, pair.Key, pair.Value)
-		}
-	}
-	for _, item := range items {
-		uses = unstableInJSON(item, uses)
-	}
-	if len(items) > 0 || len(pairs) > 0 {
-		return uses
-	}
-	if template, ok := jsonTemplate(expr).(hclsyntax.Node); ok {
-		visit(template, func(node hclsyntax.Node) {
-			if what := unstable(node); what != "" {
-				uses = append(uses, place(expr.Range(), what)) // A JSON string stands on one line, however many it holds.
-			}
+		eachTree(attr.Expr, func(template hclsyntax.Expression, at hcl.Range) {
+			eachNode(template, func(node hclsyntax.Node) { note(node, at) }) // A JSON string stands on one line.
 		})
 	}
-	return uses
-}
-
-func unstableIn(root hclsyntax.Node, uses []string) []string {
-	visit(root, func(node hclsyntax.Node) {
-		if what := unstable(node); what != "" {
-			uses = append(uses, place(node.Range(), what))
-		}
-	})
 	return uses
 }
 
@@ -80,7 +76,11 @@ func unstable(node hclsyntax.Node) string {
 
 func startsAtHome(path hclsyntax.Expression) bool {
 	template, ok := path.(*hclsyntax.TemplateExpr)
-	return ok && len(template.Parts) > 0 && strings.HasPrefix(text(template.Parts[0]), "~/")
+	if !ok || len(template.Parts) == 0 {
+		return false
+	}
+	first, ok := template.Parts[0].(*hclsyntax.LiteralValueExpr)
+	return ok && strings.HasPrefix(asString(first.Val), "~/")
 }
 
 // localFileName returns the filename argument of a resource that writes a file, or nil.
@@ -95,5 +95,5 @@ func isInWorkDirectory(filename hcl.Expression) bool {
 	if name := text(filename); name != "" {
 		return !filepath.IsAbs(name)
 	}
-	return slices.ContainsFunc(filename.Variables(), func(t hcl.Traversal) bool { return t.RootName() == "path" })
+	return slices.Contains(referencedRoots(filename), "path")
 }

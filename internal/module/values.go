@@ -1,12 +1,12 @@
 package module
 
 import (
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -25,40 +25,53 @@ func stringTokens(value string) hclwrite.Tokens {
 	return tokens
 }
 
-// parseConstant reads src as one constant expression. The error does not quote it.
-func parseConstant(src string) (value cty.Value, err error) {
-	if nestsTooDeeply([]byte(src)) {
-		return value, errors.New("it is nested too deeply")
-	}
-	expr, diags := hclsyntax.ParseExpression([]byte(src), "", hcl.InitialPos)
-	if !diags.HasErrors() {
-		value, diags = expr.Value(nil)
-	}
-	if diags.HasErrors() { // the detail may quote
-		return value, errors.New(strings.ToLower(diags[0].Summary))
-	}
-	return value, nil
-}
-
-// Structure returns, as JSON, what the engine makes of text as the value of v.
-// It is false if the engine takes the text as it is, or will refuse it.
+// Structure returns, as JSON, what the engine makes of text as the value of v. Of a value
+// that is computed, it lists the strings. It is false if the engine takes the text as it
+// is, or will refuse it.
 func (v Variable) Structure(text string) (string, bool) {
 	if v.Literal {
 		return "", false
 	}
-	value, err := parseConstant(text)
-	if err != nil {
+	expr, err := parseValue(text)
+	if err != nil || checkConstant(expr) != nil {
 		return "", false
 	}
-	document, err := ctyjson.SimpleJSONValue{Value: value}.MarshalJSON()
+	var document []byte
+	if hasNode(expr, computes) {
+		document, err = json.Marshal(appendStrings([]string{}, expr))
+	} else {
+		document, err = ctyjson.SimpleJSONValue{Value: literal(expr)}.MarshalJSON()
+	}
 	return string(document), err == nil
 }
 
-// constantTokens checks that src is one constant expression, and returns it as
-// typed, which keeps its exact meaning.
+// checkConstant refuses what the engine has no context for in a value.
+func checkConstant(expr hclsyntax.Expression) error {
+	if len(expr.Variables()) > 0 {
+		return errors.New("variables not allowed")
+	}
+	if hasNode(expr, func(node hclsyntax.Node) bool { _, call := node.(*hclsyntax.FunctionCallExpr); return call }) {
+		return errors.New("function calls not allowed")
+	}
+	return nil
+}
+
+// mostCheckedTokens bounds the memory that is spent only for the sake of a better message.
+const mostCheckedTokens = 100_000
+
+// constantTokens checks that src, which is valid UTF-8, is one constant expression, and returns
+// it as typed, which keeps its exact meaning. Of a large one it checks only that nothing
+// in it reaches past its end. The engine judges the rest.
 func constantTokens(src string) (hclwrite.Tokens, error) {
-	src = strings.TrimPrefix(src, "\ufeff")
-	if _, err := parseConstant(src); err != nil {
+	src = string(decodeText([]byte(src))) // The engine allows a byte order mark before a value, but not inside a file.
+	measured, err := admitValue(src)
+	if err == nil && measured.tokens <= mostCheckedTokens {
+		var expr hclsyntax.Expression
+		if expr, err = parseValue(src); err == nil {
+			err = checkConstant(expr)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	// Line breaks mean nothing in a lone expression, nor between parentheses.

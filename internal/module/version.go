@@ -1,6 +1,7 @@
 package module
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,6 +62,9 @@ func (m *Module) CheckVersion(product, engineVersion string) error {
 		rules = m.versions.tofu
 	}
 	for _, rule := range rules {
+		if len(rule.constraints) > longestWord {
+			return errors.New(place(rule.at, rule.argument+" has "+moreThan(longestWord, "characters")))
+		}
 		constraints, err := version.NewConstraint(rule.constraints)
 		found := place(rule.at, fmt.Sprintf("%s is %q", rule.argument, rule.constraints))
 		switch {
