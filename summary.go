@@ -1,142 +1,46 @@
 package tfdeploy
 
-import (
-	"fmt"
-	"slices"
-	"strings"
+import "github.com/manent-deployer/tfdeploy/internal/summary"
 
-	"github.com/manent-deployer/tfdeploy/internal/redact"
-)
+// Text summarizes the result for a terminal, in full: a headline, the release, each
+// target's changes and the warnings. Targets with the same status and changes are
+// grouped, and destructions come first. The errors' messages are in [Result.Err].
+func (r *Result) Text() string { return r.summary().Text() }
 
-// Text summarizes the targets for a terminal, in full. Targets with the same
-// status and changes are grouped, and destructions come first.
-func (r *Result) Text() string {
-	var paragraphs []string
-	for _, g := range r.summaryGroups() {
-		var b strings.Builder
-		b.WriteString(wrapHosts(g.hosts, g.verdict) + "\n")
-		width := 0
-		for _, l := range g.lines {
-			if l.note != "" && len(l.address) <= 45 { // a long address does not push all notes aside
-				width = max(width, len(l.address))
-			}
-		}
-		for _, l := range g.lines {
-			b.WriteString("  " + l.format(width) + "\n")
-		}
-		paragraphs = append(paragraphs, b.String())
+// Markdown summarizes the result for a pull request, like [Result.Text] but with
+// the errors. It stays under 60,000 bytes by leaving out the least grave changes,
+// and then says so. All names and messages are set as code.
+func (r *Result) Markdown() string { return r.summary().Markdown() }
+
+func (r *Result) summary() summary.Summary {
+	s := summary.Summary{Release: summary.Release(r.Release)}
+	for _, t := range r.Targets {
+		s.Targets = append(s.Targets, t.summary())
 	}
-	return strings.Join(paragraphs, "\n")
-}
-
-// A summaryGroup is the targets that have the same verdict and lines.
-type summaryGroup struct {
-	hosts   []string
-	verdict string
-	lines   []summaryLine // the gravest first
-}
-
-// A summaryLine is one object that changes or has drifted. Its text is printable and on one line.
-type summaryLine struct {
-	action        Action
-	address, note string
-}
-
-const actionDrifted Action = "drifted"
-
-// gravity orders what a reader must see first. An action that it lacks comes before all.
-var gravity = []Action{ActionDelete, ActionReplace, ActionForget, actionDrifted, ActionUpdate, ActionMove, ActionImport, ActionCreate}
-
-func (l summaryLine) rank() int { return slices.Index(gravity, l.action) }
-
-func (l summaryLine) format(addressWidth int) string {
-	sign := map[Action]string{ActionDelete: "-", ActionReplace: "-", ActionCreate: "+", ActionUpdate: "~", actionDrifted: "!", ActionForget: "!"}
-	line := fmt.Sprintf("%1s %-7s  %-*s  %s", sign[l.action], l.action, addressWidth, l.address, l.note)
-	return strings.TrimRight(line, " ")
-}
-
-func (g *summaryGroup) rank() int {
-	if len(g.lines) == 0 {
-		return len(gravity)
+	for _, e := range r.Errors {
+		s.Errors = append(s.Errors, summary.Note{Code: string(e.Code), Target: e.Target, Message: e.Message})
 	}
-	return g.lines[0].rank()
+	for _, w := range r.Warnings {
+		s.Warnings = append(s.Warnings, summary.Note{Code: string(w.Code), Target: w.Target, Message: w.Message})
+	}
+	return s
 }
 
-func (r *Result) summaryGroups() []*summaryGroup {
-	var groups []*summaryGroup
-	byContent := map[string]*summaryGroup{}
-	for _, target := range r.Targets {
-		g := &summaryGroup{verdict: target.summaryVerdict(), lines: target.summaryLines()}
-		content := fmt.Sprintf("%q %q", g.verdict, g.lines)
-		if byContent[content] == nil {
-			byContent[content], groups = g, append(groups, g)
-		}
-		g = byContent[content]
-		g.hosts = append(g.hosts, summaryWord(target.Host))
+func (t TargetResult) summary() summary.Target {
+	s := summary.Target{
+		Host: t.Host, Status: string(t.Status), HasChanges: t.HasChanges, NewState: t.NewState,
+		Add: t.Add, Change: t.Change, Destroy: t.Destroy,
 	}
-	slices.SortStableFunc(groups, func(a, b *summaryGroup) int { return a.rank() - b.rank() })
-	return groups
-}
-
-func (t TargetResult) summaryVerdict() string {
-	status := strings.ReplaceAll(summaryWord(string(t.Status)), "_", " ")
-	switch {
-	case t.Add+t.Change+t.Destroy > 0:
-		return status + " (" + summaryCounts(t) + ")"
-	case len(t.Resources) > 0:
-		return status
-	case t.HasChanges:
-		return status + " (only outputs change)"
-	case t.Status == StatusPlanned:
-		return status + " (no changes)"
+	for _, c := range t.Resources {
+		s.Objects = append(s.Objects, summary.Object{
+			Address: c.Address, Action: string(c.Action), Previous: c.PreviousAddress, Reason: c.Reason, Progress: string(c.Progress),
+		})
 	}
-	return status
-}
-
-func summaryCounts(t TargetResult) string {
-	return fmt.Sprintf("%d to add, %d to change, %d to destroy", t.Add, t.Change, t.Destroy)
-}
-
-func (t TargetResult) summaryLines() []summaryLine {
-	var lines []summaryLine
-	for _, change := range t.Resources {
-		note := change.Reason
-		if change.PreviousAddress != "" {
-			note = strings.TrimPrefix(note+"; was "+change.PreviousAddress, "; ")
-		}
-		lines = append(lines, summaryLine{Action(summaryWord(string(change.Action))), summaryWord(change.Address), summaryWord(note)})
+	for _, o := range t.ChangedOutputs {
+		s.Outputs = append(s.Outputs, summary.Output{Name: o.Name, Action: string(o.Action)})
 	}
-	for _, drift := range t.Drifted {
-		note := strings.TrimSuffix("changed outside: "+strings.Join(drift.Attributes, ", "), ": ")
-		if drift.Deleted {
-			note = "deleted outside"
-		}
-		lines = append(lines, summaryLine{actionDrifted, summaryWord(drift.Address), summaryWord(note)})
+	for _, d := range t.Drifted {
+		s.Drifted = append(s.Drifted, summary.Drift(d))
 	}
-	slices.SortStableFunc(lines, func(a, b summaryLine) int { return a.rank() - b.rank() })
-	return lines
-}
-
-// summaryWord keeps users' text on one line, and free of control characters.
-func summaryWord(text string) string { return lineBreaks.Replace(redact.Printable(text)) }
-
-var lineBreaks = strings.NewReplacer("\n", `\n`, "\r", `\r`, "\t", `\t`)
-
-// wrapHosts writes "a, b: verdict" within 80 columns, as far as the names allow.
-func wrapHosts(hosts []string, verdict string) string {
-	var lines []string
-	line := ""
-	add := func(word string) {
-		if line != "" && len(line)+len(word) >= 80 {
-			lines, line = append(lines, line), ""
-		}
-		line = strings.TrimPrefix(line+" "+word, " ")
-	}
-	last := len(hosts) - 1
-	for _, host := range hosts[:last] {
-		add(host + ",")
-	}
-	add(hosts[last] + ":")
-	add(verdict)
-	return strings.Join(append(lines, line), "\n")
+	return s
 }
