@@ -71,7 +71,7 @@ func (t transfer) client() *retryablehttp.Client {
 	if client.Transport == nil {
 		client.Transport = cleanhttp.DefaultTransport()
 	}
-	client.Transport = watchfulTransport{client.Transport, t.patience.stall}
+	client.Transport = watchfulTransport{client.Transport, t.patience.stall, t.HasSHA256}
 	client.CheckRedirect = guardRedirects(client.CheckRedirect)
 	return &retryablehttp.Client{
 		HTTPClient:   &client,

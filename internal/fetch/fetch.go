@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"syscall"
 )
 
 // ErrTooLarge marks a source that exceeds Options.MaxBytes.
@@ -21,8 +22,12 @@ type Options struct {
 	Client *http.Client
 	// MaxBytes limits the source's size, local or remote. Zero means no limit.
 	MaxBytes int64
-	// Authorization is that header's value. It never follows a redirect to another host.
+	// Authorization is that header's value. It never follows a redirect to another
+	// host, and a request that would send it over plain http fails, except on loopback.
 	Authorization string
+	// HasSHA256 says that the caller compares the hash. Without that, plain http
+	// is refused except on loopback, also after a redirect.
+	HasSHA256 bool
 	// Progress is told the bytes so far, and their total or -1. A retry starts again at zero.
 	Progress func(done, total int64)
 }
@@ -38,9 +43,12 @@ func (e *Error) Error() string { return fmt.Sprintf("%s: %v", display(e.source),
 func (e *Error) Unwrap() error { return e.cause }
 
 // Transient reports whether the same transfer may succeed later.
-func (e *Error) Transient() bool { return isTransient(e.cause) }
+func (e *Error) Transient() bool {
+	return isTransient(e.cause) || errors.Is(e.cause, context.DeadlineExceeded) ||
+		errors.Is(e.cause, syscall.ENOSPC) || errors.Is(e.cause, syscall.EDQUOT)
+}
 
-// transient marks a cause that may pass.
+// transient marks a cause that may pass within seconds, and is retried.
 type transient struct{ error }
 
 func (t transient) Unwrap() error { return t.error }
@@ -53,7 +61,8 @@ func isTransient(err error) bool {
 }
 
 // To stores source in a new, private file at path and returns its SHA-256 in hex.
-// After an error, which is an *Error, there is no such file.
+// It ends with ctx, however slowly the bytes come. After an error, which is an
+// *Error, there is no such file.
 func To(ctx context.Context, source, path string, o Options) (sha256hex string, err error) {
 	return transfer{Options: o, patience: defaultPatience}.run(ctx, source, path)
 }

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -221,5 +222,84 @@ func TestCancelEndsADownload(t *testing.T) {
 	_, err := To(ctx, address, filepath.Join(t.TempDir(), "artifact"), Options{Progress: func(int64, int64) { cancel() }})
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestADeadlineEndsADripAndARetry(t *testing.T) {
+	t.Parallel()
+	drip := func(w http.ResponseWriter, r *http.Request) {
+		for ; r.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
+			_, _ = io.WriteString(w, "x")
+			_ = http.NewResponseController(w).Flush()
+		}
+	}
+	for _, handler := range []http.HandlerFunc{drip, silence, status(503)} {
+		address, _ := serve(t, handler)
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		_, err := To(ctx, address, filepath.Join(t.TempDir(), "artifact"), Options{})
+		cancel()
+		if !isTransient(err) {
+			t.Errorf("got %v, which is not transient", err)
+		}
+	}
+}
+
+func TestAFullDiskIsTransient(t *testing.T) {
+	t.Parallel()
+	for _, full := range []error{syscall.ENOSPC, syscall.EDQUOT} {
+		if err := (&Error{"a", &os.PathError{Op: "write", Err: full}}); !err.Transient() || !errors.Is(err, full) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// everyHost answers in the place of the network, and counts what comes over plain http.
+type everyHost struct{ plainRequests int }
+
+func (h *everyHost) RoundTrip(request *http.Request) (*http.Response, error) {
+	answer, handler := httptest.NewRecorder(), artifact
+	if to := request.URL.Query().Get("to"); to != "" {
+		handler = redirect(to)
+	}
+	if request.URL.Scheme == "http" {
+		h.plainRequests++
+	}
+	handler(answer, request)
+	return answer.Result(), nil
+}
+
+func TestPlainHTTP(t *testing.T) {
+	t.Parallel()
+	const bearer, downgrade = "Bearer hunter22", "https://files.example/?to="
+	for _, test := range []struct {
+		source  string
+		options Options
+		want    error
+	}{
+		{"http://files.example/a", Options{}, errUnverified},
+		{"HTTP://files.example/a", Options{}, errUnverified},
+		{"http://127.0.0.1.example/a", Options{}, errUnverified},
+		{"http://files.example/a", Options{HasSHA256: true}, nil},
+		{"http://files.example/a", Options{HasSHA256: true, Authorization: bearer}, errExposed},
+		{"http://hunter22@files.example/a", Options{HasSHA256: true}, errExposed},
+		{"http://files.example/a?token=hunter22", Options{HasSHA256: true}, errExposed},
+		{"http://me:hunter22@localhost/a", Options{}, nil},
+		{"http://[::1]:8080/a", Options{Authorization: bearer}, nil},
+		{"https://me:hunter22@files.example/a", Options{}, nil},
+		{downgrade + "http://files.example/a", Options{}, errUnverified},
+		{downgrade + "http://files.example/a", Options{HasSHA256: true, Authorization: bearer}, nil},
+		{downgrade + "http://me:hunter22@files.example/a", Options{HasSHA256: true}, errExposed},
+	} {
+		network := new(everyHost)
+		test.options.Client = &http.Client{Transport: network}
+		_, err := To(t.Context(), test.source, filepath.Join(t.TempDir(), "artifact"), test.options)
+		if !errors.Is(err, test.want) || err != nil && (network.plainRequests > 0 || isTransient(err) || strings.Contains(err.Error(), "hunter22")) {
+			t.Errorf("%s: got %v after %d plain requests, want %v", test.source, err, network.plainRequests, test.want)
+		}
+		if test.options.Authorization == "" && !strings.HasPrefix(test.source, downgrade) {
+			if err := CheckTransport(test.source, test.options.HasSHA256); !errors.Is(err, test.want) {
+				t.Errorf("%s: CheckTransport gave %v, want %v", test.source, err, test.want)
+			}
+		}
 	}
 }

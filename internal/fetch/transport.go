@@ -13,15 +13,22 @@ import (
 )
 
 // A watchfulTransport ends a request when the server falls silent, however long
-// the whole takes, and marks the network's failures as transient.
+// the whole takes, and marks the network's failures as transient. Every request
+// of a download passes it, so it also keeps the rules for plain http.
 type watchfulTransport struct {
-	next  http.RoundTripper
-	stall time.Duration
+	next      http.RoundTripper
+	stall     time.Duration
+	hasSHA256 bool
 }
 
 func (t watchfulTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !IsRemote(request.URL.Scheme + "://") {
 		return nil, fmt.Errorf("redirected to the unsupported scheme %q", request.URL.Scheme)
+	}
+	if err := checkPlaintext(request.URL, request.Header.Get("Authorization") != "", t.hasSHA256); err != nil && request.Response != nil {
+		return nil, fmt.Errorf("redirected to http://%s: %w", request.URL.Host, err)
+	} else if err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(request.Context())
 	w := &watchedBody{stall: t.stall, cause: func() error { return context.Cause(ctx) }, cancel: cancel}
