@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -80,6 +81,19 @@ func TestExtractAcceptsStreams(t *testing.T) {
 	}
 }
 
+func linkChain(length int) (links []entry) {
+	for i := range length {
+		links = append(links, symlink(strconv.Itoa(i), strconv.Itoa(i+1)))
+	}
+	return links
+}
+
+func TestExtractAcceptsWhatIsAtTheLimits(t *testing.T) {
+	t.Parallel()
+	_, err := unpack(t, tgz(t, append(linkChain(mostLinks), file(strings.Repeat("n/", deepestPath-1)+"n", "x"))...), Limits{})
+	must(t, err)
+}
+
 func TestExtractRefusesEntries(t *testing.T) {
 	t.Parallel()
 	for want, entries := range map[string][]entry{
@@ -92,7 +106,7 @@ func TestExtractRefusesEntries(t *testing.T) {
 		`"back": the link to "../out/a" leaves`:     {file("a", "x"), symlink("back", "../out/a")},
 		`"early": the link to ".." leaves`:          {symlink("early", "d/late/.."), symlink("d/late", "..")},
 		`"gone": the link to "no/../../x" leaves`:   {symlink("gone", "no/../../x")},
-		`"a": the path is too deep, or its links`:   {symlink("a", "b"), symlink("b", "a")},
+		`"a": the links on the path form a loop`:    {symlink("a", "b"), symlink("b", "a")},
 		`"s": it is a link to nothing`:              {symlink("s", "")},
 		`"h": it is a hard link to "../x"`:          {hardLink("h", "../x")},
 		`"h": it is a hard link to "later", which`:  {hardLink("h", "later"), file("later", "x")},
@@ -104,6 +118,9 @@ func TestExtractRefusesEntries(t *testing.T) {
 		`".": the archive has it both`:              {file(".", "x")},
 		"longer than 255 bytes":                     {file(strings.Repeat("n", 256), "x")},
 		"longer than 2048 bytes":                    {file(strings.Repeat("n/", 1024)+"n", "x")},
+		"deeper than the limit of 64":               {file(strings.Repeat("n/", 64)+"n", "x")},
+		"over the limit of 32 links":                linkChain(33),
+		"or 128 steps":                              {symlink("s", strings.Repeat("n/../", 100))},
 		"target is longer":                          {symlink("s", strings.Repeat("n/", 600))},
 	} {
 		_, err := unpack(t, tgz(t, entries...), Limits{})

@@ -16,7 +16,9 @@ const (
 	longestName   = 255  // of one element, on every common file system
 	longestPath   = 2048 // leaves half of Linux's PATH_MAX to the work directory
 	longestTarget = 1023 // macOS takes no more
-	mostSteps     = 255  // elements of a path, with those of the links on it
+	deepestPath   = 64
+	mostLinks     = 32  // on one path; macOS follows no more
+	mostSteps     = 128 // elements of a path, with those of the links on it
 )
 
 // isLitter reports whether a slash-separated name is one that macOS adds to
@@ -41,6 +43,9 @@ func cleanName(name string) (string, error) {
 func checkLength(name string) error {
 	if len(name) > longestPath {
 		return faultf("the path is longer than %d bytes", longestPath)
+	}
+	if strings.Count(name, "/") >= deepestPath {
+		return faultf("the path is deeper than the limit of %d levels", deepestPath)
 	}
 	for part := range strings.SplitSeq(name, "/") {
 		if len(part) > longestName {
@@ -68,9 +73,9 @@ func checkTarget(target string) error {
 func resolve(dir, name string) (string, error) {
 	resolved, lastLink := ".", name
 	pending := strings.Split(name, "/")
-	for steps := 0; len(pending) > 0; steps++ {
-		if steps == mostSteps {
-			return "", faultf("the path is too deep, or its links form a loop")
+	for steps, links := 0, 0; len(pending) > 0; steps++ {
+		if steps == mostSteps || links > mostLinks {
+			return "", faultf("the links on the path form a loop, or are over the limit of %d links or %d steps", mostLinks, mostSteps)
 		}
 		next := path.Join(resolved, pending[0])
 		pending = pending[1:]
@@ -85,6 +90,7 @@ func resolve(dir, name string) (string, error) {
 			resolved = next
 		} else {
 			pending, lastLink = append(strings.Split(target, "/"), pending...), target
+			links++
 		}
 	}
 	return resolved, nil

@@ -4,7 +4,6 @@
 package sealed
 
 import (
-	"archive/tar"
 	"bufio"
 	"cmp"
 	"crypto/sha256"
@@ -12,6 +11,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"slices"
 
 	"filippo.io/age"
 
@@ -21,7 +21,14 @@ import (
 const (
 	formatVersion = 1
 	header        = "tfdeploy sealed plan %d\n%d\n"
+	longestHeader = 64
+
+	largestManifest = 128 << 20
+	// largestStream leaves room for the tar's headers beside the largest manifest and files.
+	largestStream = 20 << 30
 )
+
+var fileLimits = tree.TarLimits{Entries: 1_000_000, Bytes: 16 << 30}
 
 // The faults of a sealed plan. Any other error is the disk's or the reader's.
 var (
@@ -29,10 +36,20 @@ var (
 	ErrWrongKey  = errors.New("the plan was sealed with another key, or its first bytes are damaged")
 	ErrDamaged   = errors.New("the sealed plan was cut short or changed")
 	ErrVersion   = errors.New("the sealed plan needs a later release of tfdeploy")
+	ErrTooLarge  = errors.New("the sealed plan is too large")
 )
 
-// Write seals a manifest and the files in dir.
+// IsFault reports whether err is a fault of the sealed plan.
+func IsFault(err error) bool {
+	faults := []error{ErrNotSealed, ErrWrongKey, ErrDamaged, ErrVersion, ErrTooLarge}
+	return slices.ContainsFunc(faults, func(fault error) bool { return errors.Is(err, fault) })
+}
+
+// Write seals a manifest and the files in dir, unless [Read] would find that too large.
 func Write(w io.Writer, key *age.X25519Identity, manifest []byte, dir string) (digest string, err error) {
+	if err := checkManifest(int64(len(manifest))); err != nil {
+		return "", err
+	}
 	encrypted, err := age.Encrypt(w, key.Recipient())
 	if err != nil {
 		return "", err
@@ -42,11 +59,10 @@ func Write(w io.Writer, key *age.X25519Identity, manifest []byte, dir string) (d
 	if _, err := fmt.Fprintf(plain, header+"%s", formatVersion, len(manifest), manifest); err != nil {
 		return "", err
 	}
-	files := tar.NewWriter(plain)
-	if err := tree.WriteTar(files, dir, ""); err != nil {
-		return "", err
+	if err := tree.WriteTar(plain, dir, fileLimits); err != nil {
+		return "", explain(err)
 	}
-	if err := errors.Join(files.Close(), encrypted.Close()); err != nil {
+	if err := encrypted.Close(); err != nil {
 		return "", err
 	}
 	return digestOf(sum), nil
@@ -75,32 +91,65 @@ func read(r io.Reader, key *age.X25519Identity, dir string) (manifest []byte, di
 	if _, err := plain.Peek(1); errors.Is(err, ErrDamaged) {
 		return nil, "", err
 	}
-	var version, size int64
-	if _, err := fmt.Fscanf(plain, header, &version, &size); version > formatVersion {
-		return nil, "", fmt.Errorf("%w: its format version is %d", ErrVersion, version)
-	} else if err != nil || version < 1 {
-		return nil, "", ErrNotSealed
-	}
-	if manifest, err = io.ReadAll(io.LimitReader(plain, size)); err != nil {
+	if manifest, err = readManifest(plain); err != nil {
 		return nil, "", err
 	}
 	if dir != "" {
-		if err := tree.ReadTar(tar.NewReader(plain), dir); err != nil {
-			return nil, "", err
+		if err := tree.ReadTar(plain, dir, fileLimits); err != nil {
+			return nil, "", explain(err)
 		}
 	}
 	_, err = io.Copy(io.Discard, plain)
 	return manifest, digestOf(sum), err
 }
 
-// watched keeps the source's own failure, which says nothing about the plan.
+func readManifest(plain *bufio.Reader) ([]byte, error) {
+	var version, size int64
+	if _, err := fmt.Fscanf(io.LimitReader(plain, longestHeader), header, &version, &size); version > formatVersion {
+		return nil, fmt.Errorf("%w: its format version is %d", ErrVersion, version)
+	} else if err != nil || version < 1 || size < 0 {
+		return nil, ErrNotSealed
+	}
+	if err := checkManifest(size); err != nil {
+		return nil, err
+	}
+	manifest, err := io.ReadAll(io.LimitReader(plain, size))
+	if err == nil && int64(len(manifest)) < size {
+		return nil, ErrDamaged
+	}
+	return manifest, err
+}
+
+func checkManifest(size int64) error {
+	if size > largestManifest {
+		return fmt.Errorf("%w: its summary is over the limit of %d MiB; plan fewer targets at once", ErrTooLarge, largestManifest>>20)
+	}
+	return nil
+}
+
+// explain tells the faults of the plan's files from the disk's.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, tree.ErrTooLarge):
+		return fmt.Errorf("%w (%w); plan fewer targets at once", ErrTooLarge, err)
+	case errors.Is(err, tree.ErrMalformed):
+		return ErrDamaged
+	}
+	return err
+}
+
+// watched ends an endless source, and keeps its failure, which decryption would hide.
 type watched struct {
 	io.Reader
-	err error
+	length int64
+	err    error
 }
 
 func (w *watched) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
+	if w.length += int64(n); w.length > largestStream {
+		err = fmt.Errorf("%w: it is over the limit of %d GiB", ErrTooLarge, largestStream>>30)
+	}
 	if err != nil && err != io.EOF {
 		w.err = err
 	}

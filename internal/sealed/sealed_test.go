@@ -1,6 +1,7 @@
 package sealed
 
 import (
+	"archive/tar"
 	"bytes"
 	"crypto/sha256"
 	"errors"
@@ -9,13 +10,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 
 	"filippo.io/age"
 
 	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 
 // large spans several of age's chunks.
@@ -83,20 +87,84 @@ func TestAFailingReaderIsNoDamage(t *testing.T) {
 	}
 }
 
+func encrypt(key *age.X25519Identity, plain string) io.Reader {
+	var out bytes.Buffer
+	w := must(age.Encrypt(&out, key.Recipient()))
+	must(io.WriteString(w, plain))
+	must(0, w.Close())
+	return &out
+}
+
+// withHeader is a plan of one tar header, without the content that it announces.
+func withHeader(header tar.Header) string {
+	out := bytes.NewBufferString("tfdeploy sealed plan 1\n2\n{}")
+	must(0, tar.NewWriter(out).WriteHeader(&header))
+	return out.String()
+}
+
+var otherContents = map[string]error{
+	"":                                  ErrNotSealed,
+	"a letter":                          ErrNotSealed,
+	"tfdeploy sealed plan 0\n2\n{}":     ErrNotSealed,
+	"tfdeploy sealed plan 1\n-2\n{}":    ErrNotSealed,
+	"tfdeploy sealed plan 2\nunknown":   ErrVersion,
+	"tfdeploy sealed plan 1\n3\n{}":     ErrDamaged,
+	"tfdeploy sealed plan 1\n2\n{}junk": ErrDamaged,
+
+	"tfdeploy sealed plan 1\n999999999\n{}":                       ErrTooLarge,
+	withHeader(tar.Header{Name: "a", Size: 17 << 30}):             ErrTooLarge,
+	withHeader(tar.Header{Name: strings.Repeat("a/", 200) + "a"}): ErrTooLarge,
+	withHeader(tar.Header{Name: strings.Repeat("a", 256)}):        ErrTooLarge,
+	withHeader(tar.Header{Name: "a", Size: 1}):                    ErrDamaged,
+	withHeader(tar.Header{Name: "../a"}):                          ErrDamaged,
+}
+
 func TestOtherContentsAreNamed(t *testing.T) {
 	key := must(age.GenerateX25519Identity())
-	for plain, want := range map[string]error{
-		"":                                ErrNotSealed,
-		"a letter":                        ErrNotSealed,
-		"tfdeploy sealed plan 0\n2\n{}":   ErrNotSealed,
-		"tfdeploy sealed plan 2\nunknown": ErrVersion,
-	} {
-		var out bytes.Buffer
-		w := must(age.Encrypt(&out, key.Recipient()))
-		must(io.WriteString(w, plain))
-		must(0, w.Close())
-		if _, _, err := Read(&out, key, ""); !errors.Is(err, want) {
-			t.Errorf("%q: got %v, want %v", plain, err, want)
+	for plain, want := range otherContents {
+		if _, _, err := Read(encrypt(key, plain), key, t.TempDir()); !errors.Is(err, want) {
+			t.Errorf("%.60q: got %v, want %v", plain, err, want)
 		}
 	}
+}
+
+// fullAfter is a disk with room for so many bytes.
+type fullAfter int
+
+func (room *fullAfter) Write(p []byte) (int, error) {
+	if *room -= fullAfter(len(p)); *room < 0 {
+		return 0, syscall.ENOSPC
+	}
+	return len(p), nil
+}
+
+func TestAFullDiskIsNoFaultOfThePlan(t *testing.T) {
+	key, data, _ := sample(t)
+	for _, room := range []fullAfter{0, 100, 170, 1000, 100_000, fullAfter(len(data) - 1)} {
+		if _, err := Write(&room, key, []byte("\n{}"), testkit.Dir(t, testkit.Files{"0/plan": large})); !errors.Is(err, syscall.ENOSPC) || IsFault(err) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// FuzzRead encrypts its input first, as anyone can who knows the key's public half.
+func FuzzRead(f *testing.F) {
+	key := must(age.GenerateX25519Identity())
+	for plain := range otherContents {
+		f.Add(plain)
+	}
+	f.Add(withHeader(tar.Header{Typeflag: tar.TypeSymlink, Name: "a", Linkname: ".."}))
+	f.Fuzz(func(t *testing.T, plain string) {
+		parent := t.TempDir()
+		defer tree.Remove(parent) //nolint:errcheck // The test's own removal reports what is left.
+		for i, r := range []io.Reader{encrypt(key, plain), strings.NewReader(plain)} {
+			_, digest, err := Read(r, key, filepath.Join(parent, "plans", strconv.Itoa(i)))
+			if err != nil && !IsFault(err) || err == nil && digest != fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(plain))) {
+				t.Errorf("got the digest %q: %v", digest, err)
+			}
+		}
+		if beside := must(filepath.Glob(filepath.Join(parent, "plans", "[^01]*"))); beside != nil {
+			t.Errorf("written outside: %q", beside)
+		}
+	})
 }

@@ -5,6 +5,7 @@ package tree
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -138,7 +139,7 @@ func TestCopyMergesAndNeverWritesThroughALink(t *testing.T) {
 func TestSpecialFilesAreNamed(t *testing.T) {
 	dir := build(t, nil)
 	must(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
-	for _, err := range []error{Copy(dir, absent(t)), WriteTar(tar.NewWriter(&bytes.Buffer{}), dir, "")} {
+	for _, err := range []error{Copy(dir, absent(t)), WriteTar(&bytes.Buffer{}, dir, roomy)} {
 		if err == nil || !strings.Contains(err.Error(), "pipe is not a file") {
 			t.Errorf("got %v", err)
 		}
@@ -207,15 +208,28 @@ func TestStampSurvivesReadingAndMoving(t *testing.T) {
 	}
 }
 
+var roomy = TarLimits{Entries: 1000, Bytes: 1 << 20}
+
 func TestTarRoundTrip(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
-	for _, prefix := range []string{"", "targets/0"} {
-		var stream bytes.Buffer
-		tw, dst := tar.NewWriter(&stream), absent(t)
-		must(t, WriteTar(tw, build(t, sample), prefix))
-		must(t, tw.Close())
-		must(t, ReadTar(tar.NewReader(&stream), dst))
-		expect(t, filepath.Join(dst, prefix), sample)
+	var stream bytes.Buffer
+	dst := absent(t)
+	must(t, WriteTar(&stream, build(t, sample), roomy))
+	must(t, ReadTar(&stream, dst, roomy))
+	expect(t, dst, sample)
+}
+
+func TestWritingAndReadingHaveTheSameLimits(t *testing.T) {
+	var stream bytes.Buffer
+	dir, exact := build(t, layout{"dir": "dir 755", "dir/a": "file 644 123", "b": "file 644 45"}), TarLimits{Entries: 3, Bytes: 5}
+	must(t, WriteTar(&stream, dir, exact))
+	must(t, ReadTar(bytes.NewReader(stream.Bytes()), absent(t), exact))
+	for _, tight := range []TarLimits{{Entries: 2, Bytes: 5}, {Entries: 3, Bytes: 4}} {
+		for _, err := range []error{WriteTar(&bytes.Buffer{}, dir, tight), ReadTar(bytes.NewReader(stream.Bytes()), absent(t), tight)} {
+			if !errors.Is(err, ErrTooLarge) {
+				t.Errorf("%+v: got %v", tight, err)
+			}
+		}
 	}
 }
 
@@ -231,6 +245,7 @@ func TestReadTarRefuses(t *testing.T) {
 		"below an outer link": {link(outside), file("link/file")},
 		"below an inner link": {link("."), file("link/file")},
 		"over a link":         {link("file"), file("link")},
+		"implied directory":   {file("dir/file")},
 		"hard link":           {file("file"), {Typeflag: tar.TypeLink, Name: "hard", Linkname: "file"}},
 	} {
 		var stream bytes.Buffer
@@ -239,8 +254,8 @@ func TestReadTarRefuses(t *testing.T) {
 			must(t, tw.WriteHeader(&header))
 		}
 		must(t, tw.Close())
-		if ReadTar(tar.NewReader(&stream), absent(t)) == nil {
-			t.Errorf("%s was accepted", name)
+		if err := ReadTar(&stream, absent(t), roomy); !errors.Is(err, ErrMalformed) {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 	expect(t, outside, layout{})
