@@ -12,12 +12,14 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
 const (
 	downloadTimeout = 15 * time.Minute
-	maxFileBytes    = 512 << 20 // a release is under a tenth of this
+	largestArchive  = 256 << 20
+	largestListing  = 1 << 20 // an index, a list of checksums or a signature
 )
 
 // source is where one download comes from.
@@ -52,13 +54,14 @@ func (p *pinned) download(ctx context.Context, site *url.URL, want release, dir 
 type wholeFiles struct {
 	next    http.RoundTripper
 	failure error
-	last    []byte // the latest file
+	// The two latest files. A whole download ends with the checksums and the archive.
+	previous, last []byte
 }
 
 func (w *wholeFiles) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := w.fetch(request)
 	if err != nil {
-		w.failure = fmt.Errorf("%s: %w", path.Base(request.URL.Path), err)
+		w.failure = fmt.Errorf("%s: %w", fileName(request), err)
 	}
 	return response, err
 }
@@ -72,20 +75,44 @@ func (w *wholeFiles) fetch(request *http.Request) (*http.Response, error) {
 	if response.StatusCode >= http.StatusBadRequest {
 		return nil, statusError(response.StatusCode)
 	}
-	w.last, err = io.ReadAll(io.LimitReader(response.Body, maxFileBytes+1))
+	content, err := readWithin(response, fileName(request))
 	if err != nil {
-		return nil, connectionError(fmt.Errorf("the download was cut: %w", err))
-	}
-	if len(w.last) > maxFileBytes {
-		return nil, fmt.Errorf("larger than %d MiB, so not part of a release", maxFileBytes>>20)
+		return nil, err
+	} else if response.StatusCode == http.StatusOK {
+		w.previous, w.last = w.last, content
 	}
 	whole := *response
-	whole.Body, whole.ContentLength = io.NopCloser(bytes.NewReader(w.last)), int64(len(w.last))
+	whole.Request = request
+	whole.Body, whole.ContentLength = io.NopCloser(bytes.NewReader(content)), int64(len(content))
 	// hc-install insists on a length and on these types, which a plain file server may not send.
-	if kind, ok := contentTypes[path.Ext(request.URL.Path)]; ok {
+	if kind, ok := contentTypes[path.Ext(fileName(request))]; ok {
 		whole.Header.Set("Content-Type", kind)
 	}
 	return &whole, nil
+}
+
+// fileName is the name that was asked for. A redirect may lead to any other.
+func fileName(request *http.Request) string {
+	for request.Response != nil && request.Response.Request != nil {
+		request = request.Response.Request
+	}
+	return path.Base(request.URL.Path)
+}
+
+func readWithin(response *http.Response, name string) (content []byte, err error) {
+	limit := int64(largestListing)
+	if ext := path.Ext(name); ext == ".zip" || ext == ".gz" {
+		limit = largestArchive
+	}
+	if response.ContentLength <= limit {
+		if content, err = io.ReadAll(io.LimitReader(response.Body, limit+1)); err != nil {
+			return nil, connectionError(fmt.Errorf("the download was cut: %w", err))
+		}
+	}
+	if max(response.ContentLength, int64(len(content))) > limit {
+		return nil, fmt.Errorf("larger than the limit of %d MiB, so not part of a release", limit>>20)
+	}
+	return content, nil
 }
 
 var contentTypes = map[string]string{".json": "application/json", ".zip": "application/zip"}
@@ -104,6 +131,13 @@ func statusError(status int) error {
 	case status == http.StatusNotFound:
 		return fmt.Errorf("%w; check that the version exists, and is offered for this platform", err)
 	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
+		return transientError{err}
+	}
+	return err
+}
+
+func markFullDisk(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		return transientError{err}
 	}
 	return err

@@ -4,8 +4,8 @@
 // that it is downloaded, verified by its maker's signature and checksum, and put
 // in the cache, which goroutines and processes may share.
 //
-// An error that may pass by itself, such as a broken connection or a server's
-// 5xx, has a method Transient() bool that returns true.
+// An error that may pass by itself, such as a broken connection, a server's 5xx
+// or a full disk, has a method Transient() bool that returns true.
 package install
 
 import (
@@ -14,10 +14,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"runtime"
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/fetch"
+	"github.com/manent-deployer/tfdeploy/internal/store"
 )
 
 // OpenTofu is that exact release of OpenTofu, such as "1.11.5".
@@ -42,11 +45,6 @@ type Option func(*pinned)
 //	URL/terraform/1.15.5/index.json, ...       for Terraform
 func WithMirror(url string) Option {
 	return func(p *pinned) { p.mirror = url }
-}
-
-// WithPublicKey trusts this ASCII-armored OpenPGP key instead of the maker's.
-func WithPublicKey(armored string) Option {
-	return func(p *pinned) { p.publicKey = armored }
 }
 
 // WithHTTPClient downloads with this client. The default is [http.DefaultClient],
@@ -83,7 +81,7 @@ type pinned struct {
 	product         product
 	version         string
 	mirror          string
-	publicKey       string
+	publicKey       string // empty for the maker's
 	client          *http.Client
 	binary          string
 	artifactChooses bool
@@ -109,21 +107,23 @@ func (p *pinned) Find(ctx context.Context, query tfdeploy.EngineQuery) (string, 
 	if err != nil {
 		return "", err
 	}
-	entry, err := cacheEntryFor(query.CacheDir, p.product.binary, want.version)
-	if err != nil {
-		return "", err
+	if query.CacheDir == "" {
+		return "", errors.New("a pinned engine needs a cache directory")
 	}
-	if entry.intact() {
-		return entry.program(), nil
+	// It has no limit, because a program must stay while it runs, long after Find has returned.
+	engines := store.New(filepath.Join(query.CacheDir, "engines"), 0)
+	key := fmt.Sprint(want, " ", runtime.GOOS, " ", runtime.GOARCH)
+	entry, cached := engines.Lookup(key)
+	if !cached {
+		if path, err := p.findOnHost(ctx, want); path != "" || err != nil {
+			return path, err
+		}
+		if entry, err = engines.Get(ctx, key, func(dir string) error { return p.download(ctx, site, want, dir) }); err != nil {
+			return "", markFullDisk(fmt.Errorf("%s is not on this machine, and installing it from %s failed: %w", want, site.Redacted(), err))
+		}
 	}
-	if path, err := p.findOnHost(ctx, want); path != "" || err != nil {
-		return path, err
-	}
-	err = entry.fill(ctx, func(dir string) error { return p.download(ctx, site, want, dir) })
-	if err != nil {
-		return "", fmt.Errorf("%s is not on this machine, and installing it from %s failed: %w", want, site.Redacted(), err)
-	}
-	return entry.program(), nil
+	defer entry.Release()
+	return filepath.Join(entry.Dir, p.product.binary), nil
 }
 
 func (p *pinned) choose(query tfdeploy.EngineQuery) (release, error) {
@@ -150,6 +150,10 @@ func (p *pinned) site() (*url.URL, error) {
 	if err != nil || site.Scheme != "https" && site.Scheme != "http" || site.Host == "" || site.RawQuery != "" || site.Fragment != "" {
 		// Not quoted, as it may hold a password.
 		return nil, errors.New("the engine's mirror must be an http(s) URL without a query, such as https://mirror.example/engines")
+	}
+	// The maker's signature does what an artifact's hash would.
+	if err := fetch.CheckTransport(p.mirror, true); err != nil {
+		return nil, fmt.Errorf("the engine's mirror is refused: %w", err)
 	}
 	return site, nil
 }

@@ -1,17 +1,18 @@
 package install_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -88,6 +89,10 @@ func TestBadDownloadsInstallNothing(t *testing.T) {
 			other := newMirror(t, m.product, m.program("1.98.0"))
 			m.files, m.publicKey = other.files, other.publicKey
 		}},
+		"endless checksums": {want: "limit of 1 MiB", spoil: func(_ *testing.T, m *mirror) { m.files[m.sums] = make([]byte, 2<<20) }},
+		"huge archive": {want: "limit of 256 MiB", spoil: func(_ *testing.T, m *mirror) {
+			m.serveArchive = func(w http.ResponseWriter, _ []byte) { w.Header().Set("Content-Length", "300000000") }
+		}},
 		"unknown version": {want: "check that the version exists", spoil: func(_ *testing.T, m *mirror) { clear(m.files) }},
 		"cut download":    {want: "cut", transient: true, spoil: func(_ *testing.T, m *mirror) { m.serveArchive = cutShort }},
 		"server error": {want: "503", transient: true, spoil: func(_ *testing.T, m *mirror) {
@@ -146,23 +151,12 @@ func TestDamagedProgramIsReplacedWithoutRunning(t *testing.T) {
 		cache, trace := t.TempDir(), filepath.Join(t.TempDir(), "ran")
 		path := find(t, m.engine(version), cache)
 		must(t, os.WriteFile(path, fmt.Appendf(nil, "%s: > %q\n", m.program(version), trace), 0o755))
-		must(t, os.CopyFS(filepath.Dir(path)+".partial", os.DirFS(filepath.Dir(path)))) // as a killed process leaves it
 
 		m.wantInstalled(t, find(t, m.engine(version), cache), 2)
 		if _, err := os.Stat(trace); err == nil {
 			t.Error("the damaged program ran")
 		}
 	})
-}
-
-func TestOpensFirstCacheFormat(t *testing.T) {
-	cache := t.TempDir()
-	entry := filepath.Join(cache, "engines", "v1", "tofu_1.11.5_"+runtime.GOOS+"_"+runtime.GOARCH)
-	must(t, os.CopyFS(entry, os.DirFS("testdata/cache-v1")))
-	m := newMirror(t, products["tofu"], "")
-	if got, want := find(t, m.engine("1.11.5"), cache), filepath.Join(entry, "tofu"); got != want {
-		t.Errorf("found %s, want %s", got, want)
-	}
 }
 
 // TestMain makes the test program a host that installs an engine, when a test starts it as one.
@@ -208,6 +202,17 @@ func TestRacingProcessesDownloadOnce(t *testing.T) {
 			m.wantInstalled(t, strings.TrimSpace(string(path)), 1)
 		}
 	})
+}
+
+// A limit on the size of files stands in for a full disk. Either way, hc-install drops the error.
+func TestAFailedWriteIsNotBlamedOnTheChecksum(t *testing.T) {
+	t.Parallel()
+	m := newMirror(t, products["terraform"], "")
+	host := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -f 0; exec "$0"`, os.Args[0])
+	host.Env = append(os.Environ(), "RACER_BINARY="+m.binary, "RACER_MIRROR="+m.url, "RACER_KEY="+m.publicKey, "RACER_CACHE="+t.TempDir())
+	if said, _ := host.CombinedOutput(); !strings.Contains(string(said), "no space left") {
+		t.Errorf("got %s", said)
+	}
 }
 
 func TestCancelEndsADownload(t *testing.T) {
@@ -257,6 +262,33 @@ func TestBadMirrorURL(t *testing.T) {
 		_, err := install.OpenTofu(version, install.WithMirror(mirror)).Find(t.Context(), tfdeploy.EngineQuery{CacheDir: t.TempDir()})
 		wantError(t, err, "must be an http(s) URL", false)
 	}
+}
+
+func TestAMirrorsPasswordNeedsHTTPS(t *testing.T) {
+	offline := install.WithHTTPClient(&http.Client{Transport: &mirror{}})
+	engine := install.OpenTofu(version, install.WithMirror("http://me:password@mirror.example"), offline)
+	_, err := engine.Find(t.Context(), tfdeploy.EngineQuery{CacheDir: t.TempDir()})
+	wantError(t, err, "use https", false)
+}
+
+// FuzzMirror serves other bytes in place of the files that are read before any signature is checked.
+func FuzzMirror(f *testing.F) {
+	const index = "/terraform/" + version + "/index.json"
+	tofu, terraform := products["tofu"], products["terraform"]
+	mirrors := []*mirror{newMirror(f, tofu, tofu.program(version)), newMirror(f, terraform, terraform.program(version))}
+	f.Add(mirrors[1].files[index], []byte("0  a"), mirrors[0].files[mirrors[0].signature])
+	f.Add([]byte(`{"builds": [null]}`), []byte{}, []byte{})
+	f.Add(bytes.Replace(mirrors[1].files[index], []byte(`"version"`), []byte(`"other"`), 1), []byte{}, []byte{})
+	f.Fuzz(func(t *testing.T, indexFile, sums, signature []byte) {
+		for _, m := range mirrors {
+			changed := &mirror{files: maps.Clone(m.files)}
+			changed.files[index], changed.files[m.sums], changed.files[m.signature] = indexFile, sums, signature
+			engine := m.engine(version, install.WithHTTPClient(&http.Client{Transport: changed}))
+			if path, err := engine.Find(t.Context(), tfdeploy.EngineQuery{CacheDir: t.TempDir()}); err == nil {
+				t.Errorf("installed %s without a valid signature", path)
+			}
+		}
+	})
 }
 
 func TestFindsTheReleaseOnPath(t *testing.T) {

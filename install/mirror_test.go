@@ -59,7 +59,7 @@ type mirror struct {
 	serveArchive func(w http.ResponseWriter, archive []byte)
 }
 
-func newMirror(t *testing.T, p product, program string) *mirror {
+func newMirror(t testing.TB, p product, program string) *mirror {
 	t.Helper()
 	m := &mirror{product: p, files: map[string][]byte{}}
 	prefix := p.binary + "_" + version + "_"
@@ -104,6 +104,13 @@ func (m *mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(content)
 }
 
+// RoundTrip answers without a network, whatever host an index names.
+func (m *mirror) RoundTrip(request *http.Request) (*http.Response, error) {
+	answer := httptest.NewRecorder()
+	m.ServeHTTP(answer, request)
+	return answer.Result(), nil
+}
+
 func (m *mirror) engine(version string, opts ...install.Option) tfdeploy.Engine {
 	return m.pin(version, append([]install.Option{install.WithMirror(m.url), install.WithPublicKey(m.publicKey)}, opts...)...)
 }
@@ -113,7 +120,7 @@ func cutShort(w http.ResponseWriter, archive []byte) {
 	_, _ = w.Write(archive[:len(archive)/2])
 }
 
-func (p product) pack(t *testing.T, program string) []byte {
+func (p product) pack(t testing.TB, program string) []byte {
 	t.Helper()
 	if p.binary == "tofu" {
 		archive, err := os.ReadFile(testkit.Archive(t, testkit.Files{p.binary: program}))
@@ -127,7 +134,7 @@ func (p product) pack(t *testing.T, program string) []byte {
 	return archive.Bytes()
 }
 
-func signWithNewKey(t *testing.T, content []byte) (signature []byte, publicKey string) {
+func signWithNewKey(t testing.TB, content []byte) (signature []byte, publicKey string) {
 	t.Helper()
 	key, err := openpgp.NewEntity("releases", "", "releases@mirror.example", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
 	must(t, err)
@@ -141,7 +148,7 @@ func signWithNewKey(t *testing.T, content []byte) (signature []byte, publicKey s
 	return signed.Bytes(), public.String()
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -12,7 +12,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	goversion "github.com/hashicorp/go-version"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 type release struct{ product, version string }
@@ -27,7 +30,8 @@ var (
 )
 
 func exactVersion(text string) (string, error) {
-	version := strings.TrimPrefix(strings.Trim(text, "\ufeff \t\r\n"), "v")
+	text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), text) // What is no text is no version.
+	version := strings.TrimPrefix(strings.TrimSpace(text), "v")
 	if !versionPattern.MatchString(version) {
 		return "", fmt.Errorf("%.40q is not an exact version such as 1.11.5", text)
 	}
@@ -83,23 +87,23 @@ func identify(ctx context.Context, path string) (release, error) {
 	defer os.RemoveAll(home)
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for {
+	said, err := backoff.Retry(ctx, func() ([]byte, error) {
 		command := exec.CommandContext(ctx, path, "version")
 		command.Dir, command.WaitDelay = home, 5*time.Second
 		command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "CHECKPOINT_DISABLE=1"}
 		said, err := command.Output()
+		// A child that another goroutine forked may still have the new file open for writing.
 		if errors.Is(err, syscall.ETXTBSY) {
-			// A child that another goroutine forked still has the new file open for writing.
-			time.Sleep(10 * time.Millisecond)
-			continue
+			return nil, err
 		}
-		if err != nil {
-			return release{}, fmt.Errorf("running %s version: %w", path, errors.Join(err, ctx.Err()))
-		}
-		match := versionLine.FindSubmatch(said)
-		if match == nil {
-			return release{}, fmt.Errorf("%s is neither OpenTofu nor Terraform: its version is %.40q", path, said)
-		}
-		return release{string(match[1]), string(match[2])}, nil
+		return said, backoff.Permanent(err)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(10*time.Millisecond)))
+	if err != nil {
+		return release{}, fmt.Errorf("running %s version: %w", path, errors.Join(err, ctx.Err()))
 	}
+	match := versionLine.FindSubmatch(said)
+	if match == nil {
+		return release{}, fmt.Errorf("%s is neither OpenTofu nor Terraform: its version is %.40q", path, said)
+	}
+	return release{string(match[1]), string(match[2])}, nil
 }

@@ -4,11 +4,13 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	goversion "github.com/hashicorp/go-version"
 	hcproduct "github.com/hashicorp/hc-install/product"
@@ -26,9 +28,13 @@ var terraform = product{
 	download:    downloadTerraform,
 }
 
-// hc-install drops every error from the archive's checksum to the end of
-// unpacking. So a mismatch shows as a missing program, and a full disk as a short one.
-func downloadTerraform(ctx context.Context, from source, version, dir string) error {
+func downloadTerraform(ctx context.Context, from source, version, dir string) (err error) {
+	defer func() {
+		// hc-install trusts the index, which nobody signs, to have every field.
+		if crash := recover(); crash != nil {
+			err = fmt.Errorf("index.json does not describe a release: %v", crash)
+		}
+	}()
 	installer := releases.ExactVersion{
 		Product:          hcproduct.Terraform,
 		Version:          goversion.Must(goversion.NewVersion(version)),
@@ -39,11 +45,14 @@ func downloadTerraform(ctx context.Context, from source, version, dir string) er
 		HTTPClient:       from.client,
 	}
 	program, err := installer.Install(ctx)
-	var missing *fs.PathError
-	if errors.As(err, &missing) && missing.Op == "chmod" && errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the archive does not match its signed checksum, or there is no room for it in %s", os.TempDir())
-	}
-	if err != nil {
+	// hc-install drops every error from the archive's checksum to the end of unpacking.
+	// So a mismatch shows as a missing program, and a full disk as a missing or short one.
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && missing.Op == "chmod" && errors.Is(err, fs.ErrNotExist) {
+		if !bytes.Contains(from.transport.previous, fmt.Appendf(nil, "%x", sha256.Sum256(from.transport.last))) {
+			return errors.New("the archive does not match its signed checksum")
+		}
+		return fmt.Errorf("the archive could not be unpacked by way of %s; the likely cause: %w", os.TempDir(), syscall.ENOSPC)
+	} else if err != nil {
 		return err
 	}
 	return checkUnpacked(program, from.transport.last)
@@ -63,7 +72,7 @@ func checkUnpacked(program string, archive []byte) error {
 		return err
 	}
 	if unpacked.Size() != packed.Size() {
-		return fmt.Errorf("only %d of %d bytes were written to %s; is the disk full?", unpacked.Size(), packed.Size(), program)
+		return fmt.Errorf("only %d of %d bytes were written to %s; the likely cause: %w", unpacked.Size(), packed.Size(), program, syscall.ENOSPC)
 	}
 	return nil
 }

@@ -37,17 +37,13 @@ func (l lock) try(take func() (bool, error)) (bool, error) {
 	return false, l.Unlock()
 }
 
-func (l lock) wait(ctx context.Context, take func() (bool, error)) error {
-	for ctx.Err() == nil {
-		if ok, err := l.try(take); ok || err != nil {
+// wait takes the lock with TryLockContext or TryRLockContext.
+func (l lock) wait(ctx context.Context, take func(context.Context, time.Duration) (bool, error)) error {
+	for {
+		if ok, err := l.try(func() (bool, error) { return take(ctx, pollInterval) }); ok || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollInterval):
-		}
 	}
-	return ctx.Err()
 }
 
 // ifFree runs do under the lock, then deletes it, unless somebody holds it.

@@ -93,7 +93,7 @@ func (s *Store) prepare() error {
 // hold protects an entry from eviction, whether or not it exists yet.
 func (s *Store) hold(ctx context.Context, id string) (*Entry, error) {
 	use := s.lock(id + useSuffix)
-	if err := use.wait(ctx, use.TryRLock); err != nil {
+	if err := use.wait(ctx, use.TryRLockContext); err != nil {
 		return nil, err
 	}
 	return &Entry{Dir: filepath.Join(s.entryDir(id), dataName), id: id, use: use}, nil
@@ -101,7 +101,7 @@ func (s *Store) hold(ctx context.Context, id string) (*Entry, error) {
 
 func (s *Store) fillOnce(ctx context.Context, entry *Entry, fill func(dir string) error) error {
 	filling := s.lock(entry.id + fillSuffix)
-	if err := filling.wait(ctx, filling.TryLock); err != nil {
+	if err := filling.wait(ctx, filling.TryLockContext); err != nil {
 		return s.failure(err)
 	}
 	defer filling.remove()
