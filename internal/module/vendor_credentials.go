@@ -1,35 +1,29 @@
 package module
 
 import (
+	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
-)
+	"slices"
+	"strings"
 
-// Each has a credential as its group. One that starts with "$" comes from a variable.
-var sourceCredentials = []*regexp.Regexp{
-	regexp.MustCompile(`://[^/@:\s]*:([^/@\s$][^/@\s]*)@`),
-	regexp.MustCompile(`https?://([\w-]{20,})(?::[^/@\s]*)?@`), // a token in the user's place
-	regexp.MustCompile(`(?i)[?&](?:sshkey|[\w-]*(?:token|secret|password|signature|api_?key)|sig)=([^&"\s$][^&"\s]*)`),
-}
+	"github.com/manent-deployer/tfdeploy/internal/redact"
+)
 
 // Credentials returns the passwords, tokens and keys in the source.
 func (s Site) Credentials() []string { return credentialsIn(s.Source) }
 
-func credentialsIn(source string) (found []string) {
-	for _, credential := range sourceCredentials {
-		for _, match := range credential.FindAllStringSubmatch(source, -1) {
-			found = append(found, match[1])
-		}
-	}
-	return found
+// credentialsIn passes over what comes from a variable.
+func credentialsIn(source string) []string {
+	return slices.DeleteFunc(redact.CredentialsIn(source), func(found string) bool { return strings.HasPrefix(found, "${") })
 }
 
 // LineWithCredential returns the line of the file name under root on which a
 // module's source spells out a credential, or 0.
 func LineWithCredential(root, name string) int {
 	src, err := os.ReadFile(filepath.Join(root, name))
-	if err != nil || len(credentialsIn(string(src))) == 0 {
+	if err != nil || !bytes.Contains(src, []byte("://")) {
 		return 0
 	}
 	body, err := parse(src, name)
@@ -37,7 +31,12 @@ func LineWithCredential(root, name string) int {
 		return 0
 	}
 	for _, block := range blocks(body, "module", "name") {
-		if source := attribute(block.Body, "source"); source != nil && len(credentialsIn(string(source.Range().SliceBytes(src)))) > 0 {
+		source := attribute(block.Body, "source")
+		if source == nil {
+			continue
+		}
+		template := strings.Trim(string(source.Range().SliceBytes(src)), `"`)
+		if len(credentialsIn(cmp.Or(text(source), template))) > 0 {
 			return source.Range().Start.Line
 		}
 	}
