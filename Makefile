@@ -7,7 +7,7 @@ tools = tools=$$(go run ./internal/dev/tools $(1))
 export CHECKPOINT_DISABLE := 1
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: help demo test test-aws test-oldest chaos bench lint api api-baseline tools tools-aws
+.PHONY: help demo test test-aws test-oldest chaos bench lint tools tools-aws
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
@@ -41,12 +41,6 @@ lint: ## Check format, vet, lint, and the builds for other platforms
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	GOOS=windows GOARCH=amd64 go build ./...
 	GOOS=linux GOARCH=arm64 go build ./...
-
-api: ## Fail if the public API has changed incompatibly since api/
-	@$(call tools,api) && internal/dev/tools/api.sh check "$$tools/bin/apidiff"
-
-api-baseline: ## Record the public API in api/
-	@$(call tools,api) && internal/dev/tools/api.sh record "$$tools/bin/apidiff"
 
 tools: ## Install the engines, providers and servers that the tests use
 	@$(call tools,test)

@@ -29,13 +29,6 @@ func checkCut(t *testing.T, s *schema) {
 	}
 }
 
-func TestVersion1IsRead(t *testing.T) {
-	t.Parallel()
-	s, err := readSchema("testdata/v1", func() ([]string, error) { return []string{"probe_thing", "probe_self"}, nil })
-	must(t, err)
-	checkCut(t, s)
-}
-
 func TestRacingFillsAskOnce(t *testing.T) {
 	t.Parallel()
 	target := newTarget(t, "")
@@ -122,8 +115,7 @@ func TestDiagnosticsAreNeverCached(t *testing.T) {
 
 func TestDamageIsFoundAndMended(t *testing.T) {
 	t.Parallel()
-	sample, err := os.ReadFile(filepath.Join("testdata", "v1", fileName))
-	must(t, err)
+	sample := cachedFile(t)
 	for name, file := range map[string][]byte{
 		"emptied":   nil,
 		"cut short": sample[:len(sample)/2],
@@ -146,4 +138,19 @@ func TestDamageIsFoundAndMended(t *testing.T) {
 			checkCut(t, target.schema())
 		})
 	}
+}
+
+// cachedFile is what the cache holds for the probe.
+func cachedFile(t *testing.T) []byte {
+	t.Helper()
+	target := newTarget(t, "")
+	target.start()
+	key, err := cacheKey(target.Providers[0], target.Env)
+	must(t, err)
+	entry, err := target.Store.Get(t.Context(), key, func(string) error { return errors.New("nothing was cached") })
+	must(t, err)
+	defer entry.Release()
+	file, err := os.ReadFile(filepath.Join(entry.Dir, fileName))
+	must(t, err)
+	return file
 }

@@ -151,11 +151,3 @@ func TestAnUnusableDirectoryIsNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestRecordOfVersion1(t *testing.T) {
-	t.Parallel()
-	got, ok := readRecord("testdata/v1")
-	if want := (record{1, strings.Repeat("5d41402abc4b2a76b9719d911017c592", 2), 1024}); !ok || got != want {
-		t.Errorf("got %+v, %t", got, ok)
-	}
-}

@@ -29,7 +29,6 @@ var groups = map[string][]tool{
 	"oldest": {openTofu(toolsdir.OldestBin, "1.9.1"), hashiCorpTerraform(toolsdir.OldestBin, "1.9.1")},
 	"bench":  {command("terragrunt", "1.0.6", conda("terragrunt"), onPath)},
 	"lint":   {command("golangci-lint", "2.12.2", conda("golangci-lint"), goInstall("github.com/golangci/golangci-lint/v2/cmd/golangci-lint"))},
-	"api":    {command("apidiff", "0.0.0-20261211212107-2c960c75c82f", goInstall("golang.org/x/exp/cmd/apidiff"))},
 }
 
 func smallProviders(mirror string) []tool {

@@ -1,7 +1,7 @@
 // Command tools installs the programs and providers that the Makefile's targets
 // need, unless they are there already, and prints the directory that holds them.
 //
-//	go run ./internal/dev/tools demo|test|lint|api|aws|oldest|bench ...
+//	go run ./internal/dev/tools demo|test|lint|aws|oldest|bench ...
 package main
 
 import (
