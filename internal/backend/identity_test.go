@@ -219,13 +219,30 @@ func TestEqualSketchesMeanOneState(t *testing.T) {
 	}
 }
 
+func TestNoTwoStatesOfABackendHaveOneSketch(t *testing.T) {
+	idOf := values{}
+	for _, state := range states {
+		for _, text := range state.spellings {
+			s := spell(state.backend, text)
+			key, _ := Sketch(s.Settings, s.env, s.workspace)
+			key += s.Type
+			id := s.ID(true, s.env, s.workspace) + s.ID(false, s.env, s.workspace)
+			if idOf[key] != "" && idOf[key] != id {
+				t.Errorf("%s %q has the sketch of another state", state.backend, text)
+			}
+			idOf[key] = id
+		}
+	}
+}
+
 func TestASketchSeesThroughWhatChoosesNoState(t *testing.T) {
 	for one, other := range map[string]string{
 		"":     "$AWS_SECRET_ACCESS_KEY=key-north | $ZONE=north",
 		object: object + " | access_key=a | workspace_key_prefix=unused | dynamodb_table=t | $PGHOST=x | $KUBE_CTX=x",
 		web:    "address=https://me:pw@states.example/a | lock_address=https://x | username=me | $AWS_ENDPOINT_URL=https://x",
 
-		"$AWS_REGION=eu-west-1": "$AWS_REGION=us-east-1",
+		"conn_str=postgres://a:1@db/states": "conn_str=host=db dbname=states user=b",
+		"$AWS_REGION=eu-west-1":             "$AWS_REGION=us-east-1",
 	} {
 		a, b := spell("", one), spell("", other)
 		first, _ := Sketch(a.Settings, a.env, "")

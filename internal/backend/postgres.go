@@ -50,13 +50,15 @@ func (in inputs) connection() map[string]string {
 	for variable, keyword := range postgresVariables {
 		keywords[keyword] = in.env[variable]
 	}
-	text := in.engineSetting("conn_str", in.env["PG_CONN_STR"])
-	if u, err := url.Parse(text); err == nil && (u.Scheme == "postgres" || u.Scheme == "postgresql") {
-		maps.Copy(keywords, urlKeywords(u))
-	} else {
-		maps.Insert(keywords, conninfo.Pairs(text))
-	}
+	maps.Copy(keywords, keywordsIn(in.engineSetting("conn_str", in.env["PG_CONN_STR"])))
 	return keywords
+}
+
+func keywordsIn(connection string) map[string]string {
+	if u, err := url.Parse(connection); err == nil && (u.Scheme == "postgres" || u.Scheme == "postgresql") {
+		return urlKeywords(u)
+	}
+	return maps.Collect(conninfo.Pairs(connection))
 }
 
 // urlKeywords follows the driver, which rewrites a URL as sorted keywords. So of

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -23,8 +24,12 @@ func Sketch(settings, env map[string]string, workspace string) (key string, comp
 	workspace = cmp.Or(workspace, defaultWorkspace)
 	parts := []string{workspace}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		unused := name == "workspace_key_prefix" && workspace == defaultWorkspace
-		if !unused && !loginSetting.MatchString(name) && !lockSetting.MatchString(name) {
+		switch {
+		case loginSetting.MatchString(name) || lockSetting.MatchString(name):
+		case name == "workspace_key_prefix" && workspace == defaultWorkspace:
+		case name == "conn_str":
+			parts = append(parts, name, sketchConnection(settings[name]))
+		default:
 			parts = append(parts, name, withoutLogin(settings[name]))
 		}
 	}
@@ -42,6 +47,19 @@ func Sketch(settings, env map[string]string, workspace string) (key string, comp
 		parts = append(parts, name, withoutLogin(value))
 	}
 	return digest(parts), complete
+}
+
+// sketchConnection leaves out what chooses no state, whatever the environment adds.
+func sketchConnection(connection string) string {
+	keywords := keywordsIn(connection)
+	if len(keywords) == 0 {
+		return connection
+	}
+	delete(keywords, "password")
+	if login := keywords["user"]; login != "" && keywords["dbname"] != "" {
+		keywords["user"] = "anyone" + poolerTenant(login)
+	}
+	return fmt.Sprintf("%q", keywords)
 }
 
 // possibleTypes rules out each type that would refuse a setting by which another names its states.

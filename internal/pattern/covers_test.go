@@ -56,7 +56,7 @@ func FuzzCovers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, p, key string) {
 		WellFormed(p)
 		Covers(Split(p), key)
-		if !utf8.ValidString(p + key) {
+		if !utf8.ValidString(p) || !utf8.ValidString(key) {
 			return
 		}
 		address := printed(key)
