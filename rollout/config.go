@@ -6,7 +6,6 @@
 package rollout
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -15,9 +14,8 @@ import (
 )
 
 const (
-	maxBake                = 24 * time.Hour
-	defaultInterval        = 10 * time.Second
-	defaultApprovalTimeout = 72 * time.Hour
+	maxBake         = 24 * time.Hour
+	defaultInterval = 10 * time.Second
 )
 
 // Config describes a rollout. It is plain data that survives JSON. The zero
@@ -36,11 +34,6 @@ type Config struct {
 	ApprovalTimeout Duration `json:"approvalTimeout,omitempty"`
 	// OnFailure can only be "stop", which is the default.
 	OnFailure string `json:"onFailure,omitempty"`
-}
-
-// ApprovalWait returns ApprovalTimeout, or its default.
-func (c Config) ApprovalWait() time.Duration {
-	return cmp.Or(time.Duration(c.ApprovalTimeout), defaultApprovalTimeout)
 }
 
 // A Wave is the targets whose labels meet some conditions.
@@ -78,7 +71,8 @@ type Probe struct {
 	// the target's own outputs. Values are escaped, except that one at the very
 	// start is taken as a URL.
 	URL string `json:"url"`
-	// ExpectStatus defaults to 200. Redirects are followed unless one is expected.
+	// ExpectStatus defaults to 200. A redirect is followed only if it keeps the
+	// path, and not if one is expected.
 	ExpectStatus int `json:"expectStatus,omitempty"`
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/manent-deployer/tfdeploy"
 )
 
-// A Checkpoint is a stage that has been applied.
+// A Checkpoint is a stage that has been applied. Each gate and approver gets its own copy.
 type Checkpoint struct {
 	Request tfdeploy.Request
 	Stage   Stage
@@ -18,7 +18,8 @@ type Checkpoint struct {
 
 // A Gate says whether a stage is healthy.
 type Gate interface {
-	// Check takes one reading. An error is a red one, and says why.
+	// Check takes one reading. An error is a red one, and says why. A panic stops
+	// the rollout at once.
 	Check(ctx context.Context, at Checkpoint) error
 }
 
@@ -96,5 +97,5 @@ func WithClock(clock Clock) Option { return func(r *runner) { r.clock = clock } 
 // Whatever the client, a probe has 10 seconds.
 func WithHTTPClient(client *http.Client) Option { return func(r *runner) { r.client = client } }
 
-// WithEvents reports progress to handle, one call at a time.
+// WithEvents reports progress to handle, one call at a time. A panic in it stops the rollout.
 func WithEvents(handle func(Event)) Option { return func(r *runner) { r.events = handle } }

@@ -4,22 +4,34 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/probe"
+	"github.com/manent-deployer/tfdeploy/internal/approval"
+	"github.com/manent-deployer/tfdeploy/internal/callback"
+	"github.com/manent-deployer/tfdeploy/internal/plain"
 )
 
 // Schedule returns the rollout of req, for [tfdeploy.WithSchedule]. It refuses
 // what [Stages] does, and a rollout that needs approvals but has no approver.
+//
+// The schedule keeps its own copy of req and cfg, and refuses to run any other request.
 func Schedule(req tfdeploy.Request, cfg Config, opts ...Option) (tfdeploy.Schedule, error) {
 	stages, err := Stages(req, cfg)
 	if err != nil {
 		return nil, err
 	}
-	r := &runner{req: req, cfg: cfg, stages: stages, clock: systemClock{}}
+	r := &runner{
+		stages:          stages,
+		interval:        cmp.Or(time.Duration(cfg.Health.Interval), defaultInterval),
+		failuresToStop:  cfg.Health.FailuresToStop,
+		approvalTimeout: cmp.Or(time.Duration(cfg.ApprovalTimeout), approval.DefaultTimeout),
+		clock:           systemClock{},
+	}
+	if r.req, err = plain.Copy(req); err != nil {
+		return nil, err
+	}
 	for _, opt := range opts {
 		opt(r)
 	}
@@ -30,20 +42,20 @@ func Schedule(req tfdeploy.Request, cfg Config, opts ...Option) (tfdeploy.Schedu
 		return nil, wrong.err()
 	}
 	for _, p := range cfg.Health.Probes {
-		r.gates = append(r.gates, GateFunc(func(ctx context.Context, at Checkpoint) error {
-			return probe.Probe(p).Check(ctx, r.client, at.Request, at.Targets)
-		}))
+		r.gates = append(r.gates, p.Gate(r.client))
 	}
 	return r.run, nil
 }
 
 // A runner is the logic of a rollout. Package durable replays it after a
 // restart, so it learns of the world only through its clock, gates and approver,
-// and calls them from one goroutine.
+// and calls them one at a time.
 type runner struct {
-	req    tfdeploy.Request
-	cfg    Config
-	stages []Stage
+	req             tfdeploy.Request
+	stages          []Stage
+	interval        time.Duration
+	failuresToStop  int
+	approvalTimeout time.Duration
 
 	clock    Clock
 	gates    []Gate
@@ -52,9 +64,14 @@ type runner struct {
 	events   func(Event)
 }
 
-func (r *runner) run(ctx context.Context, _ tfdeploy.Request, deploy func(context.Context, ...tfdeploy.Batch) ([]tfdeploy.TargetResult, error)) error {
+func (r *runner) run(ctx context.Context, req tfdeploy.Request, deploy func(context.Context, ...tfdeploy.Batch) ([]tfdeploy.TargetResult, error)) error {
+	if err := checkSameRequest(r.req, req); err != nil {
+		return err
+	}
 	for _, stage := range r.stages {
-		r.report(Event{Kind: EventStage, Stage: stage})
+		if err := r.report(ctx, Event{Kind: EventStage, Stage: stage}); err != nil {
+			return err
+		}
 		results, err := deploy(ctx, stage.Batches...)
 		if err != nil {
 			return err
@@ -77,26 +94,27 @@ func (r *runner) bake(ctx context.Context, at Checkpoint) error {
 	}
 	end := r.clock.Now().Add(left)
 	if left > 0 {
-		r.report(Event{Kind: EventBake, Stage: at.Stage, Until: end})
+		if err := r.report(ctx, Event{Kind: EventBake, Stage: at.Stage, Until: end}); err != nil {
+			return err
+		}
 	}
 	if len(r.gates) == 0 {
 		r.clock.Sleep(ctx, left)
 		return interruption(ctx, at.Stage)
 	}
-	interval := cmp.Or(time.Duration(r.cfg.Health.Interval), defaultInterval)
 	for failures := 0; ; left = end.Sub(r.clock.Now()) {
 		if left > 0 {
-			r.clock.Sleep(ctx, min(left, interval))
+			r.clock.Sleep(ctx, min(left, r.interval))
 		}
-		problem := r.read(ctx, at)
-		if err := interruption(ctx, at.Stage); err != nil {
+		red, err := r.read(ctx, at)
+		if err != nil {
 			return err
 		}
-		last := left <= interval
-		if problem == nil {
+		last := left <= r.interval
+		if red == nil {
 			failures = 0
-		} else if failures++; last || failures >= r.cfg.Health.FailuresToStop {
-			return stopped(tfdeploy.CodeGateFailed, at.Stage, "is unhealthy (red readings in a row: %d): %v", failures, problem)
+		} else if failures++; last || failures >= r.failuresToStop {
+			return stopped(tfdeploy.CodeGateFailed, at.Stage, "is unhealthy (red readings in a row: %d): %w", failures, red)
 		}
 		if last {
 			return nil
@@ -104,65 +122,56 @@ func (r *runner) bake(ctx context.Context, at Checkpoint) error {
 	}
 }
 
-// read takes one reading of every gate.
-func (r *runner) read(ctx context.Context, at Checkpoint) error {
-	var problem error
+// read takes one reading of every gate. Unlike a red reading, err always stops the rollout.
+func (r *runner) read(ctx context.Context, at Checkpoint) (red, err error) {
 	for _, gate := range r.gates {
-		problem = errors.Join(problem, gate.Check(ctx, at))
+		if ctx.Err() == nil {
+			red = errors.Join(red, callWithCopy(ctx, gate.Check, at))
+		}
+	}
+	if err := interruption(ctx, at.Stage); err != nil {
+		return nil, err
+	}
+	if errors.Is(red, callback.ErrBroken) {
+		return nil, stopped(tfdeploy.CodeGateFailed, at.Stage, "has a gate that cannot be read: %w", red)
 	}
 	event := Event{Kind: EventReading, Stage: at.Stage}
-	if problem != nil {
-		event.Problem = problem.Error()
+	if red != nil {
+		event.Problem = red.Error()
 	}
-	if ctx.Err() == nil {
-		r.report(event)
-	}
-	return problem
+	return red, r.report(ctx, event)
 }
 
 func (r *runner) askApproval(ctx context.Context, at Checkpoint) error {
 	if !at.Stage.Approval {
 		return nil
 	}
-	timeout := r.cfg.ApprovalWait()
-	r.report(Event{Kind: EventApproval, Stage: at.Stage, Until: r.clock.Now().Add(timeout)})
-	waiting, cancel := context.WithTimeout(ctx, timeout)
+	if err := r.report(ctx, Event{Kind: EventApproval, Stage: at.Stage, Until: r.clock.Now().Add(r.approvalTimeout)}); err != nil {
+		return err
+	}
+	waiting, cancel := context.WithTimeout(ctx, r.approvalTimeout)
 	defer cancel()
-	refusal := r.approver.Approve(waiting, at)
+	refusal := callWithCopy(waiting, r.approver.Approve, at)
 	switch {
 	case ctx.Err() != nil:
 		return interruption(ctx, at.Stage)
-	case refusal == nil:
-		return nil
 	case waiting.Err() != nil:
-		return stopped(tfdeploy.CodeRejected, at.Stage, "got no approval within %s", timeout)
-	}
-	return stopped(tfdeploy.CodeRejected, at.Stage, "got no approval: %v", refusal)
-}
-
-func (r *runner) report(event Event) {
-	if r.events != nil {
-		event.Stages = len(r.stages)
-		r.events(event)
-	}
-}
-
-// interruption is the error for a context that has ended, or nil.
-func interruption(ctx context.Context, stage Stage) error {
-	switch {
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return stopped(tfdeploy.CodeTimeout, stage, "was still waiting when the time ran out")
-	case ctx.Err() != nil:
-		return stopped(tfdeploy.CodeCanceled, stage, "was canceled while it waited")
+		return stopped(tfdeploy.CodeRejected, at.Stage, "got no approval within %s", r.approvalTimeout)
+	case refusal != nil:
+		return stopped(tfdeploy.CodeRejected, at.Stage, "got no approval: %w", refusal)
 	}
 	return nil
 }
 
-func stopped(code tfdeploy.Code, stage Stage, format string, args ...any) error {
-	return &tfdeploy.Error{
-		Code: code,
-		Message: fmt.Sprintf("stage %d, %s, %s\nit stays applied, and no later stage was started",
-			stage.Number, stage.Label, fmt.Sprintf(format, args...)),
-		Retryable: code == tfdeploy.CodeTimeout || code == tfdeploy.CodeCanceled,
+func (r *runner) report(ctx context.Context, event Event) error {
+	if r.events == nil {
+		return nil
 	}
+	event.Stages = len(r.stages)
+	err := callWithCopy(ctx, func(_ context.Context, event Event) error { r.events(event); return nil }, event)
+	if err == nil {
+		return nil
+	}
+	return failure(cmp.Or(interruptionCode(ctx), tfdeploy.CodeGateFailed),
+		"the rollout's event handler failed at stage %d, %s: %w\nwhat was applied stays, and nothing more was started", event.Stage.Number, event.Stage.Label, err)
 }

@@ -130,6 +130,7 @@ func TestApprovals(t *testing.T) {
 		"a no":           {"", func(_ context.Context, at rollout.Checkpoint) error { return errors.New("not " + at.Targets[0].Host) }, "not eu-a"},
 		"silence":        {"", silent, "within 72h"},
 		"a shorter wait": {`, "approvalTimeout": "5m"`, silent, "within 5m"},
+		"a late yes":     {"", func(ctx context.Context, _ rollout.Checkpoint) error { <-ctx.Done(); return nil }, "within 72h"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -163,12 +164,18 @@ func TestCancelEndsABakeAndIsNoRedReading(t *testing.T) {
 
 func TestProbes(t *testing.T) {
 	t.Parallel()
-	asked := make(chan string, 10)
+	asked := make(chan string, 20)
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked <- r.RequestURI
 		switch r.URL.Path {
 		case "/moved":
-			http.Redirect(w, r, "/", http.StatusFound)
+			http.Redirect(w, r, "/login?key=hunter2", http.StatusFound)
+		case "/same":
+			if r.URL.RawQuery == "" {
+				http.Redirect(w, r, "/same?again", http.StatusFound)
+			}
+		case "/loop":
+			http.Redirect(w, r, "/loop", http.StatusFound)
 		case "/down":
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
@@ -183,7 +190,9 @@ func TestProbes(t *testing.T) {
 	}{
 		{url: "{outputs.url}/{application}/{environment}/{artifact}/{host}/{labels.az}", first: "/shop/prod/net/eu-a/a"},
 		{url: "https://{outputs.address}/{outputs.odd}/{outputs.dots}?q={outputs.odd}", first: "/a%2Fb%3Fc=d&e%20%23%7Bhost%7D/%2E%2E?q=a%2Fb%3Fc%3Dd%26e+%23%7Bhost%7D"},
-		{url: "{outputs.url}/moved", first: "/moved"},
+		{url: "{outputs.url}/same", first: "/same"},
+		{url: "{outputs.url}/loop", first: "/loop", wrong: "redirects 10 times"},
+		{url: "{outputs.url}/moved", first: "/moved", wrong: "redirects to another path, " + server.URL + "/login;"},
 		{url: "{outputs.url}/moved", status: 302, first: "/moved"},
 		{url: "{outputs.url}/down", status: 503, first: "/down"},
 		{url: "https://me:hunter2@{outputs.address}/down?key=hunter2", first: "/down?key=hunter2", wrong: "eu-a: GET " + server.URL + "/down: status 503, not 200"},

@@ -9,7 +9,6 @@ import (
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/internal/mistake"
-	"github.com/manent-deployer/tfdeploy/internal/probe"
 )
 
 // mistakes are those of a rollout. The checks that find them are its methods.
@@ -32,7 +31,7 @@ func (m *mistakes) err() error {
 	if len(m.List) == 0 {
 		return nil
 	}
-	return &tfdeploy.Error{Code: tfdeploy.CodeInvalidRequest, Phase: tfdeploy.PhaseValidate, Message: m.Message()}
+	return &tfdeploy.Error{Code: tfdeploy.CodeInvalidRequest, Phase: tfdeploy.PhaseValidate, Message: m.Message(), Mistakes: m.Printable()}
 }
 
 func (m *mistakes) checkConfig(req tfdeploy.Request, cfg Config) {
@@ -92,7 +91,7 @@ func (m *mistakes) checkHealth(req tfdeploy.Request, h Health) {
 		m.add("health.failuresToStop is %d, but must be 1 or more", h.FailuresToStop)
 	}
 	for i, p := range h.Probes {
-		if err := probe.Probe(p).Validate(req); err != nil {
+		if err := p.validate(req); err != nil {
 			m.add("health probe %d: %v", i+1, err)
 		}
 	}
@@ -118,15 +117,15 @@ func (m *mistakes) assign(targets []tfdeploy.Target, waves []Wave) [][]tfdeploy.
 		}
 		m.checkMembers(wave, members[w])
 	}
-	var homeless, shared []string
+	var unselected, shared []string
 	for t, target := range targets {
 		if len(wavesOf[t]) == 0 && readable {
-			homeless = append(homeless, target.Host)
+			unselected = append(unselected, target.Host)
 		} else if len(wavesOf[t]) > 1 {
 			shared = append(shared, target.Host+" in "+strings.Join(wavesOf[t], " and "))
 		}
 	}
-	m.addHosts(homeless, "each target must be in one wave, but no wave selects")
+	m.addHosts(unselected, "each target must be in one wave, but no wave selects")
 	m.addHosts(shared, "each target must be in one wave, but some are in several")
 	return members
 }

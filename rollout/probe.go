@@ -1,5 +1,4 @@
-// Package probe asks the health endpoints of a stage's targets.
-package probe
+package rollout
 
 import (
 	"cmp"
@@ -14,35 +13,39 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/callback"
 )
 
 const (
-	timeout       = 10 * time.Second
-	atOnce        = 16
+	probeTimeout  = 10 * time.Second
+	probesAtOnce  = 16
+	maxRedirects  = 10
 	shownProblems = 10
 )
 
-// Probe has the fields of rollout.Probe.
-type Probe struct {
-	URL          string
-	ExpectStatus int
+// Gate returns the probe as a gate, for a runner that reads its gates itself.
+// [Schedule] needs no such call. A nil client is [http.DefaultClient].
+func (p Probe) Gate(client *http.Client) Gate {
+	return GateFunc(func(ctx context.Context, at Checkpoint) error {
+		return p.check(ctx, cmp.Or(client, http.DefaultClient), at.Request, at.Targets)
+	})
 }
 
-// Validate finds what can be known to be wrong before there are outputs.
-func (p Probe) Validate(req tfdeploy.Request) error {
+// validate finds what can be known to be wrong before there are outputs.
+func (p Probe) validate(req tfdeploy.Request) error {
 	if p.ExpectStatus != 0 && (p.ExpectStatus < 100 || p.ExpectStatus > 599) {
 		return fmt.Errorf("expectStatus is %d, but must be from 100 to 599", p.ExpectStatus)
 	}
 	for _, target := range req.Targets {
-		if _, err := expand(p.URL, req, target, anyOutput); err != nil {
+		if _, err := expandURL(p.URL, req, target, anyOutput); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Check asks each distinct URL of the targets once. A nil client is the default one.
-func (p Probe) Check(ctx context.Context, client *http.Client, req tfdeploy.Request, results []tfdeploy.TargetResult) error {
+// check asks each distinct URL of the targets once.
+func (p Probe) check(ctx context.Context, client *http.Client, req tfdeploy.Request, results []tfdeploy.TargetResult) error {
 	targets := map[string]tfdeploy.Target{}
 	for _, target := range req.Targets {
 		targets[target.Host] = target
@@ -50,15 +53,16 @@ func (p Probe) Check(ctx context.Context, client *http.Client, req tfdeploy.Requ
 	problems := make([]error, len(results))
 	asked := map[string]bool{}
 	var group errgroup.Group
-	group.SetLimit(atOnce)
+	group.SetLimit(probesAtOnce)
 	for i, result := range results {
-		address, err := expand(p.URL, req, targets[result.Host], outputsOf(result))
+		address, err := expandURL(p.URL, req, targets[result.Host], outputsOf(result))
 		if err != nil {
 			problems[i] = fmt.Errorf("%s: %w", result.Host, err)
 		} else if !asked[address.String()] {
 			asked[address.String()] = true
 			group.Go(func() error {
-				if err := p.get(ctx, *cmp.Or(client, http.DefaultClient), address); err != nil {
+				// The client's transport may be the host's code.
+				if err := callback.Run(ctx, func() error { return p.get(ctx, *client, address) }); err != nil {
 					problems[i] = fmt.Errorf("%s: GET %s: %w", result.Host, shown(address), err)
 				}
 				return nil
@@ -75,10 +79,11 @@ func (p Probe) Check(ctx context.Context, client *http.Client, req tfdeploy.Requ
 
 func (p Probe) get(ctx context.Context, client http.Client, address *url.URL) error {
 	want := cmp.Or(p.ExpectStatus, http.StatusOK)
+	client.CheckRedirect = keepingPath(client.CheckRedirect)
 	if want/100 == 3 {
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
@@ -93,6 +98,24 @@ func (p Probe) get(ctx context.Context, client http.Client, address *url.URL) er
 		return fmt.Errorf("status %d, not %d", response.StatusCode, want)
 	}
 	return nil
+}
+
+type redirectPolicy = func(next *http.Request, before []*http.Request) error
+
+// keepingPath narrows a client's own policy. Another path is mostly a login page, which answers 200 whatever the health.
+func keepingPath(own redirectPolicy) redirectPolicy {
+	path := func(r *http.Request) string { return cmp.Or(r.URL.EscapedPath(), "/") }
+	return func(next *http.Request, before []*http.Request) error {
+		switch {
+		case path(next) != path(before[0]):
+			return fmt.Errorf("it redirects to another path, %s; probe that URL if it is the health check, or expect the redirect's status", shown(next.URL))
+		case len(before) >= maxRedirects:
+			return fmt.Errorf("it redirects %d times or more", maxRedirects)
+		case own != nil:
+			return own(next, before)
+		}
+		return nil
+	}
 }
 
 // withoutURL drops the part of an error that repeats the URL with its query.

@@ -1,4 +1,4 @@
-package probe
+package rollout
 
 import (
 	"errors"
@@ -40,8 +40,8 @@ func anyOutput(_ string, first bool) (string, error) {
 	return "1", nil
 }
 
-// expand fills a template so that no value can change another part of the URL than its own.
-func expand(template string, req tfdeploy.Request, target tfdeploy.Target, output outputs) (*url.URL, error) {
+// expandURL fills a template so that no value can change another part of the URL than its own.
+func expandURL(template string, req tfdeploy.Request, target tfdeploy.Target, output outputs) (*url.URL, error) {
 	if strings.Contains(template, hole) {
 		return nil, errNotURL
 	}
@@ -70,7 +70,7 @@ func expand(template string, req tfdeploy.Request, target tfdeploy.Target, outpu
 		}
 		text += value + literals[i+1]
 	}
-	return parse(text)
+	return parseURL(text)
 }
 
 // escape makes value fit the part of a URL that follows before.
@@ -91,7 +91,7 @@ func escape(before, value string) (string, error) {
 	return value, nil
 }
 
-func parse(text string) (*url.URL, error) {
+func parseURL(text string) (*url.URL, error) {
 	address, err := url.Parse(text)
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, errNotURL // The parser's own error would repeat credentials.
