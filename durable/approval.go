@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/approval"
 )
 
 // A Wait is a release's question. It is about a wave or about a sealed plan.
@@ -53,7 +55,8 @@ func (c *Client) Approve(ctx context.Context, id string, answer Answer) (_ *Stat
 	return c.database(ctx).decide(id, Decision{Answer: answer, Approved: true})
 }
 
-// Reject fails a release that is in [StateAwaitingApproval]. What it has applied stays.
+// Reject fails a release that is in [StateAwaitingApproval], with [tfdeploy.CodeRejected].
+// What it has applied stays, and [Client.Resume] asks again.
 func (c *Client) Reject(ctx context.Context, id string, answer Answer) (_ *Status, err error) {
 	defer classify(ctx, &err)
 	return c.database(ctx).decide(id, Decision{Answer: answer})
@@ -73,7 +76,7 @@ func (db database) decide(id string, d Decision) (*Status, error) {
 		return nil, err
 	}
 	d.After, d.Digest = s.Wait.After, s.Wait.Digest
-	err = enqueue(db.ctx, releaseQueue, noteWorkflow, decisionID(at.row.ID, len(s.Decisions)+1), d,
+	err = enqueue(db.ctx, noteQueue, noteWorkflow, decisionID(at.row.ID, len(s.Decisions)+1), d,
 		dbos.WithEnqueueWorkflowIDReusePolicy(dbos.WorkflowIDReusePolicyReject))
 	if errors.Is(err, dbos.ErrWorkflowIDInUse) {
 		return nil, invalid("release %q has just had another answer, so this one was not recorded; see its status", id)
@@ -142,7 +145,7 @@ func (c *conductor) ask(wait Wait) error {
 	})
 	// Silence is a decision too, and loses to one that was recorded first.
 	silence := Decision{Answer: Answer{After: wait.After, Digest: wait.Digest, Reason: "nobody answered in time"}}
-	c.do(func() error { return enqueue(c.flow, releaseQueue, noteWorkflow, id, silence) })
+	c.do(func() error { return enqueue(c.flow, noteQueue, noteWorkflow, id, silence) })
 	switch d := remember(c, "decision", func() (*Decision, error) { return c.db.decision(id) }); {
 	case d == nil:
 		return context.Cause(c.ctx)
@@ -151,6 +154,10 @@ func (c *conductor) ask(wait Wait) error {
 	default:
 		return errors.New(d.refusal())
 	}
+}
+
+func (c *conductor) approvalTimeout() time.Duration {
+	return cmp.Or(time.Duration(c.Release.Rollout.ApprovalTimeout), approval.DefaultTimeout)
 }
 
 func (d Decision) refusal() string {

@@ -4,15 +4,17 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/callback"
 )
 
 // call does a job once.
 func (w *worker) call(ctx context.Context, id string, j job) try {
-	deployer, err := w.deployerFor(j)
+	deployer, err := w.deployerFor(ctx, j)
 	if err != nil {
 		return try{Outcome: j.failure(err, tfdeploy.CodeSecretUnavailable)}
 	}
@@ -21,10 +23,15 @@ func (w *worker) call(ctx context.Context, id string, j job) try {
 	case j.Op == opIdentify:
 		return try{Outcome: w.states(ctx, deployer, j)}
 	case j.Op == opInspect:
-		// States would not wait for the engine of a killed worker, which may yet fail to save.
-		if result, _ = deployer.DryRun(ctx, j.Request); planned(*result) {
+		// A dry-run waits for the engine of a killed worker, which may yet fail to save. States would not.
+		if result, _ = deployer.DryRun(ctx, j.Request); reachedGuard(*result) {
 			return try{}
 		}
+	case j.Op == opDiscard:
+		if err := discardMark(ctx, deployer, j); err != nil {
+			return try{Outcome: j.failure(err, tfdeploy.CodeInitFailed)}
+		}
+		return try{}
 	case j.Op == opSeal:
 		return w.seal(ctx, deployer, id, j)
 	case j.Plan != nil:
@@ -37,14 +44,14 @@ func (w *worker) call(ctx context.Context, id string, j job) try {
 	return try{Outcome: outcome{Result: *result}}
 }
 
-func (w *worker) deployerFor(j job) (*tfdeploy.Deployer, error) {
-	if w.Key == nil && (j.Op == opSeal || j.Plan != nil && j.Op != opInspect) {
+func (w *worker) deployerFor(ctx context.Context, j job) (*tfdeploy.Deployer, error) {
+	if w.Key == nil && (j.Op == opSeal || j.Plan != nil && (j.Op == opCheck || j.Op == opApply)) {
 		return nil, invalid("worker %q has no key for sealed plans; start every worker with the same one, and resume the release", w.name)
 	}
 	if w.Secrets == nil {
 		return w.Deployer, nil
 	}
-	resolver, err := w.Secrets(j.Secrets)
+	resolver, err := callback.Get(ctx, func() (tfdeploy.SecretResolver, error) { return w.Secrets(maps.Clone(j.Secrets)) })
 	if err != nil {
 		return nil, err
 	}
@@ -58,9 +65,9 @@ func (w *worker) states(ctx context.Context, deployer *tfdeploy.Deployer, j job)
 	}
 	var o outcome
 	for _, s := range found {
-		known := state{Host: s.Host, ID: s.ID}
+		known := state{Host: s.Host, ID: s.ID, FormerID: s.FormerID, Modules: s.Modules}
 		if s.Blocked != nil {
-			known.Block = w.blocking(s.Blocked)
+			known.Block = w.blockFor(s.Blocked)
 		}
 		o.States = append(o.States, known)
 	}

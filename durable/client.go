@@ -3,6 +3,7 @@ package durable
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 )
@@ -54,15 +55,7 @@ func (db database) attempt(id string) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &attempt{rec, *row}, rec.checkFormat()
-}
-
-func (r record) checkFormat() error {
-	if r.Format != formatVersion {
-		return invalid("release %q is recorded in format %d, and this program reads format %d; use the version that submitted it",
-			r.Release.ID, r.Format, formatVersion)
-	}
-	return nil
+	return &attempt{rec.upgraded(), *row}, nil
 }
 
 // latest returns a release's last attempt.
@@ -97,8 +90,20 @@ func (db database) start(rec record) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	if at.Fingerprint != rec.Fingerprint {
-		return nil, invalid("another release has the ID %q; nothing was changed; use a new ID", rec.Release.ID)
+	if err := at.checkSame(rec.Fingerprint, rec.Release.Request.Artifact.SHA256); err != nil {
+		return nil, err
 	}
 	return db.status(at)
+}
+
+// checkSame refuses to pass the attempt off as a release that asks for something else.
+func (at *attempt) checkSame(fingerprint, sha256 string) error {
+	differs := "request"
+	if at.Fingerprint == fingerprint {
+		if strings.EqualFold(at.Release.Request.Artifact.SHA256, sha256) {
+			return nil
+		}
+		differs = "artifact's hash"
+	}
+	return invalid("the ID %q is taken by a release whose %s differs; nothing was submitted; use a new ID", at.Release.ID, differs)
 }

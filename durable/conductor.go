@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/probe"
+	"github.com/manent-deployer/tfdeploy/internal/callback"
+	"github.com/manent-deployer/tfdeploy/internal/plain"
 	"github.com/manent-deployer/tfdeploy/rollout"
 )
 
@@ -27,18 +30,27 @@ type conductor struct {
 	abort context.CancelCauseFunc
 
 	progress progress
-	deadline time.Time // of the approval that the rollout has announced
-	targets  map[string]*job
+	lastNow  time.Time
 	turns    int
 	outcomes []outcome
+
+	// These are by host.
+	targets map[string]tfdeploy.Target
+	states  map[string]state
+	plans   map[string]*sealedPlan
+
+	identifiedAgain bool
 }
 
 // release is the workflow of one attempt.
-func (w *worker) release(flow dbos.Context, rec record) (tfdeploy.Result, error) {
-	if err := rec.checkFormat(); err != nil {
+func (w *worker) release(flow dbos.Context, input strict[record]) (tfdeploy.Result, error) {
+	if err := w.db.moveFromFirstQueue(input.value); err != nil {
 		return tfdeploy.Result{}, err
 	}
-	c := &conductor{worker: w, record: rec, flow: flow}
+	c := &conductor{worker: w, record: input.value, flow: flow, targets: map[string]tfdeploy.Target{}, plans: map[string]*sealedPlan{}}
+	for _, target := range c.Release.Request.Targets {
+		c.targets[target.Host] = target
+	}
 	c.ctx, c.abort = context.WithCancelCause(flow)
 	defer c.abort(nil)
 	failure := c.rollOut()
@@ -48,8 +60,8 @@ func (w *worker) release(flow dbos.Context, rec record) (tfdeploy.Result, error)
 	return c.result(failure), nil
 }
 
-// errTargets stops a rollout whose errors are in its outcomes. It is itself
-// reported only if a failure called off other applies, and then was mended by a handover.
+// errTargets stops a rollout whose errors are in its outcomes. They have none if an apply failed
+// as its worker stopped and then succeeded on another, and only then is this error reported.
 var errTargets error = &tfdeploy.Error{Code: tfdeploy.CodeCanceled, Message: "targets were skipped while a worker stopped", Retryable: true}
 
 func (c *conductor) rollOut() error {
@@ -59,7 +71,8 @@ func (c *conductor) rollOut() error {
 		opts = append(opts, rollout.WithGate(c))
 	}
 	cfg := c.Release.Rollout
-	cfg.Health.Probes = nil // Check reads them, inside a step.
+	cfg.Health.Probes = nil             // Check reads them, inside a step.
+	cfg.ApprovalTimeout = math.MaxInt64 // Approve keeps the deadline, which must outlast a restart.
 	schedule, err := rollout.Schedule(c.Release.Request, cfg, opts...)
 	if err != nil {
 		return err
@@ -83,10 +96,11 @@ func (c *conductor) result(failure error) tfdeploy.Result {
 	req.Exports = nil
 	result := *collect(req, c.outcomes)
 	if !errors.Is(failure, errTargets) || len(result.Errors) == 0 {
-		result.Errors = slices.Concat(result.Errors, errorsOf(failure, tfdeploy.CodeInvalidRequest))
+		classify(c.ctx, &failure) // Without an error, the release would count as succeeded.
+		result.Errors = slices.Concat(result.Errors, tfdeploy.Errors(failure))
 	}
 	for i, e := range result.Errors {
-		result.Errors[i] = withAdvice(*e, c.Release.ID)
+		result.Errors[i] = withAdvice(*e)
 	}
 	for i, target := range result.Targets {
 		if target.Status == tfdeploy.StatusPlanned {
@@ -131,13 +145,12 @@ func (c *conductor) announce(event rollout.Event) {
 	case rollout.EventBake:
 		c.progress.BakeUntil = event.Until
 		c.publish()
-	case rollout.EventApproval:
-		c.deadline = event.Until
 	}
 }
 
 func (c *conductor) Now() time.Time {
-	return remember(c, "now", func() (time.Time, error) { return time.Now().UTC(), nil })
+	c.lastNow = remember(c, "now", func() (time.Time, error) { return time.Now().UTC(), nil })
+	return c.lastNow
 }
 
 func (c *conductor) Sleep(_ context.Context, d time.Duration) {
@@ -147,26 +160,44 @@ func (c *conductor) Sleep(_ context.Context, d time.Duration) {
 	})
 }
 
+// brokenGate starts the record of a reading in which a gate panicked.
+const brokenGate = "broken: "
+
 func (c *conductor) Check(ctx context.Context, at rollout.Checkpoint) error {
-	problem := remember(c, "reading", func() (string, error) {
-		var red error
-		for _, p := range c.Release.Rollout.Health.Probes {
-			red = errors.Join(red, probe.Probe(p).Check(ctx, c.HTTPClient, at.Request, at.Targets))
-		}
-		for _, gate := range c.Gates {
-			red = errors.Join(red, gate.Check(ctx, at))
-		}
-		if red == nil {
-			return "", nil
-		}
-		return fmt.Sprintf("read by worker %q: %v", c.name, red), nil
-	})
-	if problem != "" {
+	problem := remember(c, "reading", func() (string, error) { return c.readGates(ctx, at), nil })
+	if text, broken := strings.CutPrefix(problem, brokenGate); broken {
+		return reworded{callback.ErrBroken, text}
+	} else if problem != "" {
 		return errors.New(problem)
 	}
 	return nil
 }
 
+// readGates returns what is wrong, or nothing if all gates are green.
+func (c *conductor) readGates(ctx context.Context, at rollout.Checkpoint) string {
+	var gates []rollout.Gate
+	for _, p := range c.Release.Rollout.Health.Probes {
+		gates = append(gates, p.Gate(c.HTTPClient))
+	}
+	var red error
+	for _, gate := range append(gates, c.Gates...) {
+		own, err := plain.Copy(at)
+		if err == nil {
+			err = callback.Run(ctx, func() error { return gate.Check(ctx, own) })
+		}
+		red = errors.Join(red, err)
+	}
+	if red == nil {
+		return ""
+	}
+	problem := fmt.Sprintf("read by worker %q: %v", c.name, red)
+	if errors.Is(red, callback.ErrBroken) {
+		return brokenGate + problem
+	}
+	return problem
+}
+
+// Approve counts from the time that the rollout has just read. Reading it again would be another step.
 func (c *conductor) Approve(_ context.Context, at rollout.Checkpoint) error {
-	return c.ask(Wait{After: at.Stage.Wave, Until: c.deadline})
+	return c.ask(Wait{After: at.Stage.Wave, Until: c.lastNow.Add(c.approvalTimeout())})
 }

@@ -48,6 +48,9 @@ func connect(ctx context.Context, address, worker string) (*connection, error) {
 	if u.Scheme == "sqlite" && (strings.Contains(address, ":memory:") || u.Query().Get("mode") == "memory") {
 		return nil, invalid("a database in memory would lose its releases; give sqlite:PATH")
 	}
+	if u.Scheme == "sqlite" && (u.Host != "" || sqlitePath(u) == "") {
+		return nil, invalid("the database must be sqlite:PATH, with a file's path and no host")
+	}
 	c := &connection{}
 	if err := c.open(ctx, u, dbos.Config{
 		AppName: applicationName, ApplicationVersion: applicationVersion, ExecutorID: worker,
@@ -55,22 +58,17 @@ func connect(ctx context.Context, address, worker string) (*connection, error) {
 	}); err != nil {
 		var secrets redact.Redactor
 		secrets.Add(backend.CredentialsIn(address)...)
-		return nil, errors.Join(hidden{err, secrets.Text(err.Error())}, c.close())
+		return nil, errors.Join(reworded{err, secrets.Text(err.Error())}, c.close())
 	}
 	return c, nil
 }
 
-// hidden is an error whose own text may hold a password.
-type hidden struct {
-	cause error
-	text  string
-}
-
-func (h hidden) Error() string { return h.text }
-func (h hidden) Unwrap() error { return h.cause }
-
 func (c *connection) open(ctx context.Context, u *url.URL, config dbos.Config) (err error) {
-	if u.Scheme != "sqlite" {
+	if u.Scheme == "sqlite" {
+		if err := makePrivate(u); err != nil {
+			return err
+		}
+	} else {
 		if c.pool, err = newPool(ctx, u); err != nil {
 			return err
 		}
@@ -85,11 +83,11 @@ func (c *connection) open(ctx context.Context, u *url.URL, config dbos.Config) (
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
 	c.runtime, err = dbos.NewContext(lasting, config)
-	return c.orAway(ctx, err)
+	return c.withPing(ctx, err)
 }
 
-// orAway adds to one of DBOS's startup errors, which are only text, that the server has gone, if it has.
-func (c *connection) orAway(ctx context.Context, err error) error {
+// withPing adds a ping's error to one of DBOS's startup errors. Those are only text, and do not tell whether a retry may help.
+func (c *connection) withPing(ctx context.Context, err error) error {
 	if err == nil || c.pool == nil {
 		return err
 	}

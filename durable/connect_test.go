@@ -2,10 +2,12 @@ package durable_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -38,6 +40,29 @@ func TestOpenSaysWhetherToRetryAndHidesThePassword(t *testing.T) {
 			wantError(t, err, c.code)
 			if tfdeploy.Retryable(err) != c.retry || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%s: retryable is %t: %v", c.address, !c.retry, err)
+			}
+		}
+	}
+}
+
+func TestASQLiteDatabaseIsPrivate(t *testing.T) {
+	t.Parallel()
+	for _, prefix := range []string{"sqlite:", "sqlite://", "sqlite:file:"} {
+		path := t.TempDir() + "/new dir/releases.db"
+		files := []string{path, path + "-wal", path + "-shm"}
+		// The second finds the files as earlier versions left them.
+		for range 2 {
+			client, err := durable.Open(t.Context(), prefix+strings.ReplaceAll(path, " ", "%20"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer client.Close()
+			for _, file := range files {
+				info, err := os.Stat(file)
+				if err = errors.Join(err, os.Chmod(file, 0o644)); err != nil {
+					t.Fatal(err)
+				}
+				equal(t, info.Mode(), 0o600)
 			}
 		}
 	}

@@ -4,19 +4,20 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 )
 
 const (
 	// answerTimeout is how long a live worker may take to notice a ping.
 	answerTimeout = 5 * time.Second
+	shortestPause = 50 * time.Millisecond
 	stepRetries   = 8
 )
 
@@ -79,38 +80,34 @@ func (db database) outcomes(opts ...dbos.ListWorkflowsOption) ([]outcome, error)
 	return outcomes, nil
 }
 
-// decode reads an input or output as DBOS lists it.
-func decode[T any](listed any) (value T, err error) {
-	text, ok := listed.(string)
-	if !ok {
-		return value, errors.New("a record is missing, or was not written by DBOS's default serializer")
-	}
-	err = json.Unmarshal([]byte(text), &value)
-	return value, err
-}
-
 func finished(row dbos.WorkflowStatus) bool { return !slices.Contains(unfinished, row.Status) }
 
 func workerOf(row dbos.WorkflowStatus) string {
-	if name, ok := strings.CutPrefix(row.QueueName, workerQueuePrefix); ok {
-		return name
+	for _, prefix := range []string{workerQueuePrefix, firstWorkerQueuePrefix} {
+		if name, ok := strings.CutPrefix(row.QueueName, prefix); ok {
+			return name
+		}
 	}
 	return row.ExecutorID
 }
 
+var errNotYet = errors.New("not yet")
+
 // poll asks done, ever more slowly, until it says so. DBOS's own handles wait
 // for a single workflow, and go on waiting through a shutdown.
-func poll(ctx context.Context, done func() (bool, error)) error {
-	for start := time.Now(); ; {
-		if ok, err := done(); ok || err != nil {
-			return err
+func poll(ctx context.Context, done func() (bool, error), opts ...backoff.RetryOption) error {
+	pauses := &backoff.ExponentialBackOff{InitialInterval: shortestPause, Multiplier: 1.1, MaxInterval: time.Second}
+	_, err := backoff.Retry(ctx, func() (bool, error) {
+		ok, err := done()
+		if ok || err != nil {
+			return ok, backoff.Permanent(err)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(min(50*time.Millisecond+time.Since(start)/10, time.Second)):
-		}
+		return false, errNotYet
+	}, append([]backoff.RetryOption{backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0)}, opts...)...)
+	if err != nil {
+		return cmp.Or(ctx.Err(), err) // DBOS knows an interruption by this error, and not by its cause.
 	}
+	return nil
 }
 
 // firstFinished waits until one of the workflows has finished, and returns its ID.
@@ -126,20 +123,26 @@ func (db database) firstFinished(ids ...string) (id string, err error) {
 	return id, err
 }
 
-// alive reports whether a worker answers on its queue.
-func (db database) alive(worker string, patience time.Duration) (answered bool, err error) {
+// alive reports whether a worker answers, whatever its version.
+func (db database) alive(worker string, patience time.Duration) (bool, error) {
+	return db.ping(firstWorkerQueuePrefix+worker, patience)
+}
+
+// ping reports whether a worker listens to its queue.
+func (db database) ping(queue string, patience time.Duration) (bool, error) {
 	id := "tfdeploy/ping/" + rand.Text()
-	err = enqueue(db.ctx, workerQueuePrefix+worker, noteWorkflow, id, Decision{}, dbos.WithEnqueueQueuePartitionKey(pingPartition))
-	if err != nil {
+	if err := enqueue(db.ctx, queue, noteWorkflow, id, Decision{}, dbos.WithEnqueueQueuePartitionKey(pingPartition)); err != nil {
 		return false, err
 	}
 	// Only the pauses count, since a slow database or machine holds the worker up too.
-	const pause = 50 * time.Millisecond
-	for ; patience > 0 && !answered && err == nil; patience -= pause {
-		time.Sleep(pause)
-		var row dbos.WorkflowStatus
-		row, err = db.find(id)
+	answered := false
+	err := poll(db.ctx, func() (bool, error) {
+		row, err := db.find(id)
 		answered = err == nil && finished(row)
+		return answered, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(shortestPause)), backoff.WithMaxTries(uint(patience/shortestPause)))
+	if errors.Is(err, errNotYet) {
+		err = nil
 	}
 	return answered, errors.Join(err, dbos.DeleteWorkflows(db.ctx, []string{id}))
 }
@@ -147,7 +150,16 @@ func (db database) alive(worker string, patience time.Duration) (answered bool, 
 // step records what do returns, so that a replay gets the same. It has retries for
 // the few calls that DBOS does not repeat itself while the database is away.
 func step[T any](ctx dbos.Context, name string, do func() (T, error)) (T, error) {
-	return dbos.RunAsStep(ctx, func(context.Context) (T, error) { return do() }, dbos.WithStepName(name), dbos.WithStepMaxRetries(stepRetries))
+	recorded, err := dbos.RunAsStep(ctx, func(context.Context) (strict[T], error) {
+		value, err := do()
+		return strict[T]{value}, err
+	}, dbos.WithStepName(name), dbos.WithStepMaxRetries(stepRetries))
+	return recorded.value, err
+}
+
+// note records that something is so, under a known ID.
+func note(ctx dbos.Context, id string, opts ...dbos.EnqueueOption) error {
+	return enqueue(ctx, noteQueue, noteWorkflow, id, Decision{}, opts...)
 }
 
 // enqueue starts a workflow under a known ID. Starting it again changes nothing.

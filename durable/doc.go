@@ -13,6 +13,6 @@ package durable
 //	claim    is taken by a worker with a free slot, which puts the run on its own queue
 //	run      calls the Deployer
 //
-// DBOS hands an interrupted workflow to any worker that listens to its queue, and
-// keeps one concurrency limit for all of them. A queue for each worker is what gives
-// each its own limit, and brings an apply back to the disk that may hold its state.
+// Each worker has its own queue of runs, for two reasons. A queue has one concurrency
+// limit for all who listen to it. And DBOS gives an interrupted workflow to any listener,
+// while an interrupted apply must go back to the disk that may hold its state.

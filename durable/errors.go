@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -21,20 +22,8 @@ const (
 	CodeDatabaseUnavailable tfdeploy.Code = "database_unavailable"
 )
 
-// WarningIDTaken says that [Client.Submit] left a request unused, because an earlier release has its ID.
-const WarningIDTaken tfdeploy.WarningCode = "id_taken"
-
 func invalid(format string, args ...any) error {
 	return &tfdeploy.Error{Code: tfdeploy.CodeInvalidRequest, Phase: tfdeploy.PhaseValidate, Message: fmt.Sprintf(format, args...)}
-}
-
-// errorsOf lists the parts of err, giving a code to one that has none.
-func errorsOf(err error, fallback tfdeploy.Code) []*tfdeploy.Error {
-	found := tfdeploy.Errors(err)
-	if err != nil && len(found) == 0 {
-		found = []*tfdeploy.Error{{Code: fallback, Message: err.Error()}}
-	}
-	return found
 }
 
 // classify gives a code to an error that leaves the package. One without is the database's.
@@ -61,14 +50,23 @@ func transient(err error) bool {
 }
 
 // withAdvice adds what the operator does next, where that differs from a deploy in one process.
-func withAdvice(e tfdeploy.Error, release string) *tfdeploy.Error {
+func withAdvice(e tfdeploy.Error) *tfdeploy.Error {
 	switch {
 	case e.Code == tfdeploy.CodePlanStale || e.Code == tfdeploy.CodePlanExpired:
-		e.Message += fmt.Sprintf("\nrun `resume %s`: it plans every target from its state as it is now, and asks for a new approval", release)
-	case e.Code == tfdeploy.CodeDestroyLimit || e.Code == tfdeploy.CodeProtected:
+		e.Message += "\nresume the release: it plans every target from its state as it is now, and asks for a new approval"
+	case slices.Contains([]tfdeploy.Code{tfdeploy.CodeDestroyLimit, tfdeploy.CodeProtected, tfdeploy.CodeWrongState}, e.Code):
 		e.Message += "\na release keeps its parameters, so submit the changed ones under a new ID"
-	case e.Retryable || e.Code == tfdeploy.CodeGateFailed:
-		e.Message += fmt.Sprintf("\nto try again, run `resume %s`; submitting the same ID only reports this failure", release)
+	case e.Retryable || e.Code == tfdeploy.CodeGateFailed || e.Code == tfdeploy.CodeApplyFailed:
+		e.Message += "\nto try again, resume the release; submitting the same ID only reports this failure"
 	}
 	return &e
 }
+
+// A reworded error keeps its cause, but not that one's text.
+type reworded struct {
+	cause error
+	text  string
+}
+
+func (r reworded) Error() string { return r.text }
+func (r reworded) Unwrap() error { return r.cause }

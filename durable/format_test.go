@@ -2,33 +2,97 @@ package durable_test
 
 import (
 	"database/sql"
-	"flag"
-	"net/http"
-	"net/http/httptest"
+	"encoding/base64"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
-	"time"
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/durable"
 	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
-	"github.com/manent-deployer/tfdeploy/rollout"
 )
 
-var newSample = flag.String("sample", "", "write a sample database of the current format to this file")
-
-// The sample was written by an earlier build. If it no longer replays, neither do users' waiting releases.
-func TestAWaitingReleaseOfFormat1GoesOn(t *testing.T) {
+// siteWith has a copy of a SQLite file.
+func siteWith(t *testing.T, file string) *site {
+	skipIfShort(t)
 	t.Parallel()
-	sample, err := os.ReadFile("testdata/format-1.db")
+	data, err := os.ReadFile(file)
+	path := filepath.Join(t.TempDir(), "releases.db")
+	if err == nil {
+		err = os.WriteFile(path, data, 0o600)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	path := t.TempDir() + "/releases.db"
-	if err := os.WriteFile(path, sample, 0o600); err != nil {
-		t.Fatal(err)
+	return newSite(t, testkit.Tofu(t), "sqlite:"+path)
+}
+
+// query runs a statement on a site's SQLite file, and returns its one column.
+func (s *site) query(statement string, args ...any) (column []string) {
+	s.Helper()
+	db, err := sql.Open("sqlite", strings.TrimPrefix(s.Database, "sqlite:")+"?_pragma=busy_timeout(60000)")
+	s.must(err)
+	defer db.Close()
+	rows, err := db.Query(statement, args...)
+	s.must(err)
+	defer rows.Close()
+	for rows.Next() {
+		var value string
+		s.must(rows.Scan(&value))
+		column = append(column, value)
 	}
-	s := newSite(t, testkit.Tofu(t), "sqlite:"+path)
+	s.must(rows.Err())
+	return column
+}
+
+// The samples were written by earlier builds. If one no longer replays, neither do users' waiting releases.
+func TestWhatEarlierBuildsLeftGoesOn(t *testing.T) {
+	t.Parallel()
+	databases, err := filepath.Glob("testdata/format-*/releases.db")
+	if len(databases) == 0 {
+		t.Fatal("there is no sample: ", err)
+	}
+	for _, database := range databases {
+		t.Run(filepath.Base(filepath.Dir(database)), func(t *testing.T) {
+			s, ctx := sample{siteWith(t, database), filepath.Dir(database)}, t.Context()
+			key, err := os.ReadFile(filepath.Join(s.dir, "key.txt"))
+			s.must(err)
+			s.Key = string(key)
+			const onFirstQueues = `SELECT workflow_uuid FROM workflow_status WHERE queue_name NOT LIKE 'tfdeploy.2.%' AND name != 'tfdeploy.note'`
+			before := s.query(onFirstQueues)
+
+			s.start("new", s.worker())
+			s.ok(s.client.Approve(ctx, "sealed", durable.Answer{Digest: s.await("sealed", durable.StateAwaitingApproval).Digest}))
+			s.ok(s.client.Approve(ctx, "late", durable.Answer{}))
+			s.submit(s.release("blocked", "after", "one", "f"))
+			s.submit(s.release("rolled", "v3", "one,database", "a"))
+
+			equal(t, statuses(s.await("sealed", durable.StateSucceeded)), "d=applied e=applied")
+			equal(t, statuses(s.await("midway", durable.StateSucceeded)), "h=applied i=applied")
+			equal(t, statuses(s.await("queued", durable.StateSucceeded)), "g=applied")
+			s.awaitFailure("late", durable.CodeSuperseded, `"newer"`)
+			equal(t, s.submit(s.release("rolled", "v1", "one", "a")).State, durable.StateSucceeded)
+
+			s.await("v3", durable.StateSucceeded)
+			equal(t, s.ok(s.client.Rollback(ctx, "v3", durable.RollbackOptions{})).Artifact.Version, "v1")
+			s.awaitFailure("after", tfdeploy.CodeStateUnsaved, `worker "old" does not answer`)
+			s.ok(s.client.Resume(ctx, "after", durable.ResumeOptions{LostWorkers: []string{"old"}}))
+			s.awaitFailure("v3-rollback", tfdeploy.CodeDestroyLimit, "database")
+			s.await("after", durable.StateSucceeded)
+
+			for _, id := range s.query(onFirstQueues) {
+				if !slices.Contains(before, id) {
+					t.Errorf("%s is where a worker of format 1 would take it", id)
+				}
+			}
+		})
+	}
+}
+
+func TestABakedAndProbedReleaseOfFormat1GoesOn(t *testing.T) {
+	s := siteWith(t, "testdata/format-1/baked.db")
 	line := s.await("waiting", durable.StateAwaitingApproval).Line
 	equal(t, s.ok(s.client.InService(t.Context(), line)).ID, "done")
 
@@ -37,47 +101,26 @@ func TestAWaitingReleaseOfFormat1GoesOn(t *testing.T) {
 	end := s.await("waiting", durable.StateSucceeded)
 	equal(t, statuses(end)+" "+end.Outputs["b1.name"], "a=unchanged b1=applied b2=applied b1")
 	equal(t, len(end.Decisions), 2)
-
-	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(60000)")
-	s.must(err)
-	defer db.Close()
-	_, err = db.Exec(`UPDATE workflow_input SET inputs = 'eyJmb3JtYXQiOjJ9'`) // {"format":2}
-	s.must(err)
-	_, err = s.client.Status(t.Context(), "done")
-	wantError(t, err, tfdeploy.CodeInvalidRequest, "format 2")
+	equal(t, s.query(`SELECT queue_name FROM workflow_status WHERE workflow_uuid = 'tfdeploy/release/waiting/1'`), []string{"tfdeploy.2.releases"})
 }
 
-func TestWriteSample(t *testing.T) {
-	if *newSample == "" {
-		t.Skip("needs -sample")
+func TestARecordThatIsNotUnderstoodIsNotRun(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testkit.Tofu(t), "")
+	for id, c := range map[string]struct{ old, later string }{
+		"format": {`"format":2`, `"format":3`},
+		"field":  {`"application":`, `"only":["a"],"application":`},
+	} {
+		s.submit(s.release(id, "a", "b"))
+		workflow := "tfdeploy/release/" + id + "/1"
+		input, err := base64.StdEncoding.DecodeString(s.query(`SELECT inputs FROM workflow_input WHERE workflow_uuid = ?`, workflow)[0])
+		s.must(err)
+		s.query(`UPDATE workflow_input SET inputs = ? WHERE workflow_uuid = ?`,
+			base64.StdEncoding.EncodeToString([]byte(strings.Replace(string(input), c.old, c.later, 1))), workflow)
+		_, err = s.client.Status(t.Context(), id)
+		wantError(t, err, tfdeploy.CodeInvalidRequest, "cannot read", id)
 	}
-	e := testkit.Tofu(t)
-	s := newSite(t, e, "")
-	archive := testkit.Archive(t, e.Module(t, "http", "variable \"host\" {}\noutput \"name\" { value = var.host }"))
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, archive) }))
-	defer server.Close()
-	s.artifact = server.URL
-	done, waiting := s.release("done", "a"), s.release("waiting", "a", "b1", "b2")
-	delete(done.Request.Params.Vars, "dir")
-	delete(waiting.Request.Params.Vars, "dir")
-	waiting.Rollout = rollout.Config{
-		Waves: waves("a", "b"), ApprovalsBetween: []string{"a", "b"}, ApprovalTimeout: rollout.Duration(200 * 365 * 24 * time.Hour),
-		Health: rollout.Health{Probes: []rollout.Probe{{URL: server.URL}}},
-	}
-	waiting.Rollout.Waves[0].Bake = rollout.Duration(time.Second)
-
-	stop := s.start("old")
-	s.submit(done)
-	s.await("done", durable.StateSucceeded)
-	s.submit(waiting)
-	s.await("waiting", durable.StateAwaitingApproval)
-	s.ok(s.client.Approve(t.Context(), "waiting", durable.Answer{By: "ci"}))
-	s.await("waiting", durable.StateAwaitingApproval)
-	stop()
-
-	db, err := sql.Open("sqlite", s.path("releases.db"))
-	s.must(err)
-	defer db.Close()
-	_, err = db.Exec("VACUUM INTO ?", *newSample)
-	s.must(err)
+	s.start("one")
+	testkit.WaitFor(t, "both refusals", func() bool { return len(s.query(`SELECT name FROM workflow_status WHERE status = 'ERROR'`)) == 2 })
+	equal(t, len(s.query(`SELECT name FROM workflow_status`)), 2)
 }

@@ -60,7 +60,7 @@ type HistoryOptions struct {
 	Limit int
 }
 
-// History lists attempts at releases, the newest first.
+// History lists releases, the newest first. One that was resumed is listed once for each attempt.
 func (c *Client) History(ctx context.Context, opts HistoryOptions) (_ []*Status, err error) {
 	defer classify(ctx, &err)
 	if opts.Limit < 0 {
@@ -94,7 +94,8 @@ func (db database) read(row dbos.WorkflowStatus) (*attempt, error) {
 	return at, err
 }
 
-// InService returns the line's newest release that has succeeded, or nil if none has.
+// InService returns the last submitted of the line's releases that have succeeded, or
+// nil if none has. Its result has the exports that other releases import.
 func (c *Client) InService(ctx context.Context, line Line) (_ *Status, err error) {
 	defer classify(ctx, &err)
 	_, s, err := c.database(ctx).inService(line)

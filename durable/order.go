@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -30,8 +31,8 @@ func newerThan(row dbos.WorkflowStatus) dbos.ListWorkflowsOption {
 	return dbos.WithFilterCreatedAfter(row.CreatedAt.Add(time.Millisecond))
 }
 
-// rival finds a release of the attempt's line that shares a target with it and passes test. It returns its ID, or none.
-func (db database) rival(at *attempt, test func(*Status) bool, opts ...dbos.ListWorkflowsOption) (string, error) {
+// findOverlapping finds a release of the attempt's line that shares a target with it and passes test. It returns its ID, or none.
+func (db database) findOverlapping(at *attempt, test func(*Status) bool, opts ...dbos.ListWorkflowsOption) (string, error) {
 	rows, err := db.attemptsOf(lineAt(at.row), opts...)
 	if err != nil {
 		return "", err
@@ -78,7 +79,7 @@ func (c *conductor) nextAhead() (ahead string, err error) {
 	}
 	atWork := func(s *Status) bool { return s.Finished.IsZero() && s.Wait == nil && time.Now().After(s.BakeUntil) }
 	err = poll(c.db.ctx, func() (done bool, err error) {
-		ahead, err = c.db.rival(&attempt{c.record, row}, atWork, olderThan(row), dbos.WithFilterStatus(unfinished...))
+		ahead, err = c.db.findOverlapping(&attempt{c.record, row}, atWork, olderThan(row), dbos.WithFilterStatus(unfinished...))
 		return ahead == "" || ahead != c.progress.Behind, err
 	})
 	return ahead, err
@@ -96,7 +97,9 @@ func (db database) successor(j job) (string, error) {
 		return "", err
 	}
 	for _, row := range newer {
-		outcomes, err := db.outcomes(dbos.WithFilterWorkflowIDPrefix(statePrefix(j.State) + row.ID + "/"))
+		// The former ID may stand for another state too. Leaving this one alone is then the safe mistake.
+		outcomes, err := db.outcomes(newerThan(own), dbos.WithFilterWorkflowIDPrefix(
+			statePrefix(j.State)+row.ID+"/", formerStatePrefix(cmp.Or(j.FormerState, j.State))+row.ID+"/"))
 		if err != nil {
 			return "", err
 		}

@@ -4,41 +4,15 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 	"time"
 
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
 	"github.com/manent-deployer/tfdeploy"
-)
-
-// Releases that wait in a database are replayed by whatever binary comes next.
-// Adding a field below is safe. Changing the meaning of one, or the order of a
-// workflow's steps, needs dbos.Patch or a new version.
-const (
-	formatVersion      = 1
-	applicationName    = "tfdeploy"
-	applicationVersion = "tfdeploy-1"
-)
-
-const (
-	releaseWorkflow = "tfdeploy.release"
-	turnWorkflow    = "tfdeploy.turn"
-	claimWorkflow   = "tfdeploy.claim"
-	runWorkflow     = "tfdeploy.run"
-	noteWorkflow    = "tfdeploy.note" // does nothing: its record is a decision, word of a failure, or proof of a live worker
-
-	queuePrefix       = "tfdeploy."
-	releaseQueue      = queuePrefix + "releases"
-	turnQueue         = queuePrefix + "turns"
-	claimQueue        = queuePrefix + "claims"
-	workerQueuePrefix = queuePrefix + "worker."
-
-	// A worker's queue has two partitions, so that a busy worker still answers.
-	workPartition = "work"
-	pingPartition = "ping"
-
-	progressEvent = "progress"
 )
 
 // A record is one attempt at a release, and its workflow's input.
@@ -50,8 +24,27 @@ type record struct {
 	Fingerprint string `json:"fingerprint"`
 	Attempt     int    `json:"attempt"`
 	RollbackOf  string `json:"rollback_of,omitempty"`
-	// LostWorkers were given up by an operator, with whatever they knew.
+	// MaxDestroy replaces the request's. It is kept apart, so that no later rollback inherits it.
+	MaxDestroy *int `json:"max_destroy,omitempty"`
+	// LostWorkers were given up for this attempt, with whatever they knew when it was made.
 	LostWorkers []string `json:"lost_workers,omitempty"`
+}
+
+// request is what the attempt deploys.
+func (r record) request() tfdeploy.Request {
+	req := r.Release.Request
+	if r.MaxDestroy != nil {
+		req.Params.MaxDestroy = *r.MaxDestroy
+	}
+	return req
+}
+
+// fingerprint covers all that the record asks for, but not who asks.
+func (r record) fingerprint() (string, error) {
+	release := r.Release
+	release.Request, release.By = r.request(), ""
+	text, err := json.Marshal(release)
+	return hash(string(text)), err
 }
 
 func (r record) workflowID() string { return attemptID(r.Release.ID, r.Attempt) }
@@ -63,13 +56,13 @@ func attemptID(release string, attempt int) string {
 // releaseOf is the inverse of attemptID.
 func releaseOf(attempt string) string { return path.Base(path.Dir(attempt)) }
 
-// failureID names the note which says that a target of the attempt has failed.
+// failureID names the note which says that a target of the attempt has failed. It calls off the applies that wait for a worker.
 func failureID(attempt string) string { return attempt + "/failure" }
 
 func decisionID(attempt string, wait int) string { return fmt.Sprintf("%s/decision/%d", attempt, wait) }
 
 // statePrefix starts the ID of every run on a state, which makes them its history.
-func statePrefix(state string) string { return "tfdeploy/state/" + hash(state)[:32] + "/" }
+func statePrefix(state string) string { return "tfdeploy/2/state/" + hash(state)[:32] + "/" }
 
 func hash(text string) string {
 	sum := sha256.Sum256([]byte(text))
@@ -96,23 +89,40 @@ const (
 	opCheck    operation = "check"    // plan and guard, or open a sealed plan; apply nothing
 	opSeal     operation = "seal"
 	opApply    operation = "apply"
+	opDiscard  operation = "discard" // remove what a lost worker left in the backend
 )
+
+func (op operation) known() bool {
+	return slices.Contains([]operation{opIdentify, opInspect, opCheck, opSeal, opApply, opDiscard}, op)
+}
 
 // A job is the input of a turn, and of its claims and runs.
 type job struct {
-	Op operation `json:"op"`
+	Format int       `json:"format,omitempty"`
+	Op     operation `json:"op"`
 	// Attempt is the ID of the release's workflow.
 	Attempt string `json:"attempt"`
 	// Request has one target, except for opIdentify.
 	Request tfdeploy.Request  `json:"request"`
 	Secrets map[string]string `json:"secrets,omitempty"`
-	// State is the target's state identity. It is empty for opIdentify.
-	State string `json:"state,omitempty"`
+	// State is the ID of the target's state, and FormerState its ID in format 1. Both are empty for opIdentify.
+	State       string `json:"state,omitempty"`
+	FormerState string `json:"former_state,omitempty"`
 	// Plan is set if a sealed plan was approved.
 	Plan *sealedPlan `json:"plan,omitempty"`
 	// Block is a reason to inspect the state first.
 	Block       *block   `json:"block,omitempty"`
 	LostWorkers []string `json:"lost_workers,omitempty"`
+}
+
+func (j job) host() string { return j.Request.Targets[0].Host }
+
+// runPrefix starts the IDs of the job's runs.
+func (j job) runPrefix() string {
+	if j.hasFirstFormat() {
+		return formerStatePrefix(j.State)
+	}
+	return statePrefix(j.State)
 }
 
 // A claim is a job on its way to a worker.
@@ -133,6 +143,8 @@ type sealedPlan struct {
 type block struct {
 	Worker string          `json:"worker"`
 	Cause  *tfdeploy.Error `json:"cause"`
+	// Since is when the run that left it ended. It is set when the block is read from that run.
+	Since time.Time `json:"since,omitzero"`
 }
 
 // An outcome is the output of a run and of a turn. Failures are data in it,
@@ -146,10 +158,13 @@ type outcome struct {
 	Skipped bool `json:"skipped,omitempty"`
 }
 
+// A state is a [tfdeploy.State] as one worker sees it.
 type state struct {
-	Host  string `json:"host"`
-	ID    string `json:"id"`
-	Block *block `json:"block,omitempty"`
+	Host     string `json:"host"`
+	ID       string `json:"id"`
+	FormerID string `json:"former_id,omitempty"`
+	Modules  string `json:"modules,omitempty"`
+	Block    *block `json:"block,omitempty"`
 }
 
 func (o outcome) failed() bool { return len(o.Result.Errors) > 0 }
@@ -164,11 +179,14 @@ func (o outcome) has(code tfdeploy.Code) bool {
 	return slices.ContainsFunc(o.Result.Errors, func(e *tfdeploy.Error) bool { return e.Code == code })
 }
 
-// failure is the outcome of a job that err stopped outside the pipeline.
+// failure is the outcome of a job that err stopped outside the pipeline. An error without a code gets the fallback.
 func (j job) failure(err error, fallback tfdeploy.Code) outcome {
-	o := outcome{Result: tfdeploy.Result{Errors: errorsOf(err, fallback)}}
+	o := outcome{Result: tfdeploy.Result{Errors: tfdeploy.Errors(err)}, Block: j.Block}
+	if !o.failed() {
+		o.Result.Errors = []*tfdeploy.Error{{Code: fallback, Message: err.Error()}}
+	}
 	if j.Op != opIdentify {
-		host := j.Request.Targets[0].Host
+		host := j.host()
 		o.Result.Targets = []tfdeploy.TargetResult{{Host: host, Status: tfdeploy.StatusFailed}}
 		for i, e := range o.Result.Errors {
 			named := *e
@@ -177,4 +195,9 @@ func (j job) failure(err error, fallback tfdeploy.Code) outcome {
 		}
 	}
 	return o
+}
+
+// abandoned is the outcome of a job whose workflow gave none.
+func (j job) abandoned(row dbos.WorkflowStatus) outcome {
+	return j.failure(abandoned(row), tfdeploy.CodeCanceled)
 }

@@ -12,8 +12,9 @@ import (
 // ResumeOptions adjust the new attempt at a release that failed.
 type ResumeOptions struct {
 	// LostWorkers will never come back, and someone has looked for the objects
-	// that they built and did not record. Their blocks on this release's states are
-	// dropped, with a warning. A worker that answers is not lost.
+	// that they built and did not record. The blocks that they have left so far on
+	// this release's states are dropped, with a warning, and so are the marks of their
+	// applies in the backend. A worker that answers is not lost.
 	LostWorkers []string
 	// By says who resumes, for the record.
 	By string
@@ -25,8 +26,8 @@ type ResumeOptions struct {
 // answer. An apply that such a worker had started is not repeated, for it may
 // have built objects that no state records: its target fails with state_unknown.
 //
-// One that failed gets a new attempt, from the first stage, with the same bytes,
-// unless a newer release of its line has succeeded or is under way on its targets.
+// One that failed gets a new attempt, from the first stage, with the same bytes and child
+// modules, unless a newer release of its line has succeeded or is under way on its targets.
 func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) (_ *Status, err error) {
 	defer classify(ctx, &err)
 	db := c.database(ctx)
@@ -41,49 +42,52 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) (_ *
 	case s.State != StateFailed && len(opts.LostWorkers) > 0:
 		return nil, invalid("release %q is %s; resume it without naming a lost worker first, to learn which targets are in doubt", id, s.State)
 	}
-	if err := db.relieveSilentWorkers(at); err != nil {
+	if err := db.takeFromSilentWorkers(at); err != nil {
 		return nil, err
 	}
 	if s.State != StateFailed {
 		return c.Status(ctx, id)
 	}
-	if newer, err := db.rival(at, func(s *Status) bool { return s.State != StateFailed }, newerThan(at.row)); err != nil {
+	if newer, err := db.findOverlapping(at, func(s *Status) bool { return s.State != StateFailed }, newerThan(at.row)); err != nil {
 		return nil, err
 	} else if newer != "" {
 		return nil, superseded("the newer release %q has taken the place of %q, which was not resumed", newer, id)
 	}
 	next := at.record
 	next.Attempt, next.LostWorkers, next.Release.By = at.Attempt+1, opts.LostWorkers, opts.By
+	if next.Release.Request.Targets, err = db.pinnedTargets(at); err != nil {
+		return nil, err
+	}
 	return db.start(next)
 }
 
-// lacks reports whether a workflow is no part of the attempt. The ID of each part holds the attempt's.
-func (at *attempt) lacks(row dbos.WorkflowStatus) bool {
-	return !strings.Contains(row.ID+"/", at.row.ID+"/")
+// ownWorkflows picks those that are part of the attempt. The ID of each part holds the attempt's.
+func (at *attempt) ownWorkflows(rows []dbos.WorkflowStatus) []dbos.WorkflowStatus {
+	return slices.DeleteFunc(rows, func(row dbos.WorkflowStatus) bool { return !strings.Contains(row.ID+"/", at.row.ID+"/") })
 }
 
-func (db database) relieveSilentWorkers(at *attempt) error {
-	held, err := db.held()
+func (db database) takeFromSilentWorkers(at *attempt) error {
+	held, err := db.heldByWorker()
 	if err != nil {
 		return err
 	}
 	var workers errgroup.Group
 	for worker, rows := range held {
-		if rows = slices.DeleteFunc(rows, at.lacks); len(rows) == 0 {
+		if rows = at.ownWorkflows(rows); len(rows) == 0 {
 			continue
 		}
 		workers.Go(func() error {
 			if alive, err := db.alive(worker, answerTimeout); alive || err != nil {
 				return err
 			}
-			return db.relieve(rows)
+			return db.takeFromWorker(rows)
 		})
 	}
 	return workers.Wait()
 }
 
-// held lists, by worker, the workflows that no other worker will pick up.
-func (db database) held() (map[string][]dbos.WorkflowStatus, error) {
+// heldByWorker lists the workflows that no other worker will pick up.
+func (db database) heldByWorker() (map[string][]dbos.WorkflowStatus, error) {
 	rows, err := db.list(dbos.WithFilterName(releaseWorkflow, turnWorkflow, claimWorkflow, runWorkflow), dbos.WithFilterStatus(unfinished...))
 	held := map[string][]dbos.WorkflowStatus{}
 	for _, row := range rows {
@@ -94,9 +98,9 @@ func (db database) held() (map[string][]dbos.WorkflowStatus, error) {
 	return held, err
 }
 
-// relieve takes workflows from their worker. A run is bound to it, so that is
-// canceled, and its turn decides what follows.
-func (db database) relieve(rows []dbos.WorkflowStatus) error {
+// takeFromWorker puts workflows back on their queues. A run cannot change workers,
+// so it is canceled, and its turn decides what follows.
+func (db database) takeFromWorker(rows []dbos.WorkflowStatus) error {
 	for _, row := range rows {
 		var err error
 		if row.Name == runWorkflow {

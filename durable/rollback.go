@@ -4,21 +4,26 @@ import (
 	"cmp"
 	"context"
 	"slices"
+
+	"github.com/manent-deployer/tfdeploy"
 )
 
-// RollbackOptions adjust a rollback.
+// RollbackOptions adjust a rollback. What they permit holds for this one alone.
 type RollbackOptions struct {
 	// ID is the new release's. It defaults to the undone one's and "-rollback".
 	ID string
-	// MaxDestroy, if set, replaces the earlier release's. Going back often destroys what was added since.
+	// MaxDestroy, if set, replaces that parameter. Going back often destroys what was added since.
 	MaxDestroy *int
+	// ClaimState sets the parameter of that name.
+	ClaimState bool
 	// By says who rolls back, for the record.
 	By string
 }
 
 // Rollback undoes a release that has succeeded or failed, by submitting again
-// the one that was in service before it: the same bytes, parameters, rollout and
-// approvals. The guard applies as usual.
+// the one that was in service before it: the same bytes, child modules, parameters
+// and rollout. It asks for its own approvals. The guard applies as usual, and lets it
+// destroy only what the parameters of both releases allow.
 func (c *Client) Rollback(ctx context.Context, id string, opts RollbackOptions) (_ *Status, err error) {
 	defer classify(ctx, &err)
 	db := c.database(ctx)
@@ -34,7 +39,27 @@ func (c *Client) Rollback(ctx context.Context, id string, opts RollbackOptions) 
 	case !finished(undone.row):
 		return nil, invalid("release %q has not finished; reject it or let it end, and then roll back", id)
 	}
-	line := lineOf(undone.Release.Request)
+	earlier, err := db.predecessor(undone, newID)
+	if err != nil {
+		return nil, err
+	}
+	rec := record{Release: earlier.Release, Attempt: 1, RollbackOf: id, MaxDestroy: opts.MaxDestroy}
+	req := &rec.Release.Request
+	rec.Release.ID, rec.Release.By = newID, opts.By
+	req.Params = withStandingPermissions(req.Params, undone.Release.Request.Params)
+	req.Params.ClaimState = opts.ClaimState
+	if rec.Fingerprint, err = rec.fingerprint(); err != nil {
+		return nil, err
+	}
+	if req.Targets, err = db.pinnedTargets(earlier); err != nil {
+		return nil, err
+	}
+	return db.start(rec)
+}
+
+// predecessor returns the release to go back to. The rollback itself may be in service already, if the call is repeated.
+func (db database) predecessor(undone *attempt, rollbackID string) (*attempt, error) {
+	id, line := undone.Release.ID, lineOf(undone.Release.Request)
 	earlier, _, err := db.inService(line, olderThan(undone.row))
 	if err != nil {
 		return nil, err
@@ -46,16 +71,18 @@ func (c *Client) Rollback(ctx context.Context, id string, opts RollbackOptions) 
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains([]string{id, newID, earlier.Release.ID}, current.Release.ID) {
+	if !slices.Contains([]string{id, rollbackID, earlier.Release.ID}, current.Release.ID) {
 		return nil, invalid("release %q has replaced %q since; roll back that one, or submit the version that you want", current.Release.ID, id)
 	}
-	rec := record{Release: earlier.Release, Attempt: 1, RollbackOf: id}
-	rec.Release.ID, rec.Release.By = newID, opts.By
-	if opts.MaxDestroy != nil {
-		rec.Release.Request.Params.MaxDestroy = *opts.MaxDestroy
-	}
-	if rec.Fingerprint, err = fingerprintOf(rec.Release); err != nil {
-		return nil, err
-	}
-	return db.start(rec)
+	return earlier, nil
+}
+
+// withStandingPermissions keeps only what the undone release allows too. The rest was
+// loosened for the earlier one's own changes, and nobody meant it for what was built since.
+func withStandingPermissions(earlier, undone tfdeploy.Params) tfdeploy.Params {
+	earlier.MaxDestroy = min(earlier.MaxDestroy, undone.MaxDestroy)
+	earlier.AllowDestroy = slices.DeleteFunc(slices.Clone(earlier.AllowDestroy), func(pattern string) bool {
+		return !slices.Contains(undone.AllowDestroy, pattern)
+	})
+	return earlier
 }

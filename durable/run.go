@@ -1,11 +1,13 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
 	"github.com/manent-deployer/tfdeploy"
@@ -23,7 +25,8 @@ type try struct {
 
 // run is the workflow that calls the deployer. Its retries stay on this worker,
 // whose directories know what the tries before left behind.
-func (w *worker) run(flow dbos.Context, j job) (outcome, error) {
+func (w *worker) run(flow dbos.Context, input strict[job]) (outcome, error) {
+	j := input.value
 	id, err := dbos.GetWorkflowID(flow)
 	if err != nil {
 		return outcome{}, err
@@ -33,31 +36,35 @@ func (w *worker) run(flow dbos.Context, j job) (outcome, error) {
 		return outcome{}, err
 	}
 	// After a kill, this worker must be asked about the state until one of its tries gets through.
-	doubt := j.Op == opApply && row.Attempts > 1
+	wasKilled := j.Op == opApply && row.Attempts > 1
 	var last try
 	defer func() {
-		if w.db.ctx.Err() != nil && !doubt && (last.Outcome.Block == nil || j.Op != opApply) {
-			w.unstart(id)
+		if w.db.ctx.Err() != nil && !wasKilled && (last.Outcome.Block == nil || j.Op != opApply) {
+			w.markUnstarted(id)
 		}
 	}()
-	var applyErrors []*tfdeploy.Error
+	var failedApply outcome
+	// The waits are DBOS's, since they must outlast a restart.
+	waits := backoff.ExponentialBackOff{InitialInterval: min(w.Backoff, maxBackoff), Multiplier: 2, MaxInterval: maxBackoff}
 	for n := 1; ; n++ {
+		wait := waits.NextBackOff()
 		t, err := step(flow, "try", func() (try, error) {
-			last = w.try(flow, id, j, n)
-			return last, nil
+			j, err := w.db.withRemote(j)
+			if err != nil {
+				return try{}, err
+			}
+			last, err = w.unlessFatal(flow, row, j, func() try { return w.try(flow, id, j, n, wait) })
+			return last, err
 		})
 		if err != nil {
 			return outcome{}, err
 		}
 		if t.Retry == 0 {
-			if j.Op == opApply && t.Outcome.failed() {
-				// The release would learn of it only after this slot had gone to the next apply.
-				err = noteFailure(flow, j.Attempt)
-			}
-			return w.conclude(t.Outcome, doubt, applyErrors), err
+			o := w.conclude(t.Outcome, wasKilled, failedApply)
+			return o, w.recordApply(flow, j, o)
 		}
 		if t.Outcome.has(tfdeploy.CodeApplyFailed) {
-			applyErrors = t.Outcome.Result.Errors
+			failedApply = t.Outcome
 		}
 		if _, err := dbos.Sleep(flow, t.Retry); err != nil {
 			return outcome{}, err
@@ -65,71 +72,87 @@ func (w *worker) run(flow dbos.Context, j job) (outcome, error) {
 	}
 }
 
-// unstart marks a run that a shutdown stopped cleanly, so that any worker may
-// take it: resuming sets its count of attempts back to none.
-func (w *worker) unstart(id string) {
+// recordApply writes what others must know of an apply before its slot and its state go to the next.
+func (w *worker) recordApply(flow dbos.Context, j job, o outcome) error {
+	if j.Op != opApply {
+		return nil
+	}
+	if o.failed() {
+		if err := note(flow, failureID(j.Attempt)); err != nil {
+			return err
+		}
+	}
+	_, err := step(flow, "remote", func() (struct{}, error) { return struct{}{}, w.db.rememberRemote(j, o) })
+	return err
+}
+
+// markUnstarted lets any worker take a run that a shutdown stopped cleanly. Resuming sets its count of attempts back to none.
+func (w *worker) markUnstarted(id string) {
+	w.evenAtShutdown("free an interrupted run", id, func(db database) error {
+		_, err := dbos.ResumeWorkflow[outcome](db.ctx, id, dbos.WithResumeQueue(w.queue()))
+		return err
+	})
+}
+
+// evenAtShutdown makes a write whose failure errs on the safe side, and so is only logged.
+func (w *worker) evenAtShutdown(what, runID string, write func(database) error) {
 	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
 	defer cancel()
-	if _, err := dbos.ResumeWorkflow[outcome](dbos.From(w.db.ctx, ctx), id, dbos.WithResumeQueue(w.queue())); err != nil {
-		w.Logger.Warn("an interrupted run stays with this worker", "run", id, "error", err)
+	if err := write(database{dbos.From(w.db.ctx, ctx)}); err != nil {
+		w.Logger.Warn("could not "+what, "run", runID, "error", err)
 	}
 }
 
-func (w *worker) conclude(o outcome, doubt bool, applyErrors []*tfdeploy.Error) outcome {
+// conclude adds to the last try's outcome what happened before it.
+func (w *worker) conclude(o outcome, wasKilled bool, failedApply outcome) outcome {
 	if !o.failed() {
 		return o
 	}
-	if doubt && o.Block == nil && !planned(o.Result) {
+	if wasKilled && o.Block == nil && !reachedGuard(o.Result) {
 		o.Block = cutShort(w.name)
 	}
-	if doubt && o.has(tfdeploy.CodePlanStale) {
+	if wasKilled && o.has(tfdeploy.CodePlanStale) {
 		stale := o.Result.Errors[0]
 		stale.Message = fmt.Sprintf("worker %q was killed while it applied the approved plan, so part of that may be built; the next try said:\n%s",
 			w.name, stale.Message)
 	}
-	// The guard refuses to replace what a failed apply tainted, which would hide that it failed, and why.
-	if len(applyErrors) > 0 && !o.has(tfdeploy.CodeApplyFailed) {
-		o.Result.Errors = slices.Concat(applyErrors, o.Result.Errors)
-		o.Result.Targets[0].Status = tfdeploy.StatusFailed
+	if !failedApply.failed() {
+		return o
+	}
+	target := &o.Result.Targets[0]
+	target.Remote = cmp.Or(target.Remote, failedApply.remote())
+	// A retry that is refused would hide that an apply failed, and why.
+	if !o.has(tfdeploy.CodeApplyFailed) {
+		o.Result.Errors, target.Status = slices.Concat(failedApply.Result.Errors, o.Result.Errors), tfdeploy.StatusFailed
 	}
 	return o
 }
 
-// planned reports whether a call got as far as the guard, which it does not on a blocked state.
-func planned(result tfdeploy.Result) bool {
+// reachedGuard is false for a call on a blocked state.
+func reachedGuard(result tfdeploy.Result) bool {
 	return len(result.Errors) == 0 ||
 		slices.ContainsFunc(result.Targets, func(t tfdeploy.TargetResult) bool { return t.Status == tfdeploy.StatusRefused })
 }
 
-func (w *worker) try(ctx context.Context, id string, j job, n int) try {
-	log := w.Logger.With("run", id, "operation", j.Op, "target", j.Request.Targets[0].Host, "try", n)
+func (w *worker) try(ctx context.Context, id string, j job, n int, wait time.Duration) try {
+	log := w.Logger.With("run", id, "operation", j.Op, "tenant", j.Request.Tenant, "target", j.host(), "try", n)
 	log.Info("started")
 	t := w.call(ctx, id, j)
 	o := &t.Outcome
-	for _, e := range o.Result.Errors {
-		if e.Code == tfdeploy.CodeStateUnsaved || e.Code == tfdeploy.CodeStateUnknown {
-			o.Block = w.blocking(e)
-			*e = *o.Block.Cause
-		}
-	}
 	if !o.failed() {
 		log.Info("finished")
 		return t
 	}
-	if o.Block == nil {
-		o.Block = j.Block // An inspection that fails lifts nothing.
+	o.Block = j.Block // An inspection that fails removes no block.
+	for i, e := range o.Result.Errors {
+		if e.Code == tfdeploy.CodeStateUnsaved || e.Code == tfdeploy.CodeStateUnknown {
+			o.Block = w.blockFor(e)
+			o.Result.Errors[i] = o.Block.Cause
+		}
 	}
-	// A failed apply has changed the state, so its sealed plan can only be stale.
-	spent := j.Plan != nil && o.has(tfdeploy.CodeApplyFailed)
-	if n < w.Tries && tfdeploy.Retryable(o.Result.Err()) && !spent {
-		t.Retry = min(w.Backoff<<min(n-1, 16), maxBackoff)
+	if n < w.Tries && tfdeploy.Retryable(o.Result.Err()) {
+		t.Retry = wait
 	}
 	log.Warn("failed", "error", o.Result.Err(), "retry", t.Retry)
 	return t
-}
-
-func (w *worker) blocking(cause *tfdeploy.Error) *block {
-	named := *cause
-	named.Message += fmt.Sprintf("\nthe state is blocked on every worker until it is recovered on worker %q; then resume the release", w.name)
-	return &block{Worker: w.name, Cause: &named}
 }

@@ -70,11 +70,16 @@ func (m machine) worker() (durable.Worker, error) {
 	return w, err
 }
 
-// dieIfAsked kills this process as it plans HOST, once, if there is a file die-HOST.
+// dieIfAsked kills this process as it plans HOST: once for a file die-HOST, and every time for poison-HOST.
 func (m machine) dieIfAsked(e tfdeploy.Event) {
-	if e.Kind == tfdeploy.EventPhase && e.Phase == tfdeploy.PhasePlan && os.Remove(filepath.Join(m.Dir, "die-"+e.Target)) == nil {
-		self, _ := os.FindProcess(os.Getpid())
+	if e.Kind != tfdeploy.EventPhase || e.Phase != tfdeploy.PhasePlan {
+		return
+	}
+	self, _ := os.FindProcess(os.Getpid())
+	if os.Remove(filepath.Join(m.Dir, "die-"+e.Target)) == nil {
 		time.AfterFunc(20*time.Millisecond, func() { _ = self.Kill() })
+	} else if _, err := os.Stat(filepath.Join(m.Dir, "poison-"+e.Target)); err == nil {
+		_ = self.Kill()
 	}
 }
 
@@ -278,6 +283,7 @@ func waves(names ...string) (all []rollout.Wave) {
 // unlocked takes the backend's locks away, so that only the runner keeps two runs apart.
 func unlocked(r durable.Release) durable.Release {
 	r.Request.Params.Backend = map[string]string{"address": r.Request.Params.Backend["address"]}
+	r.Request.Params.AllowUnlocked = true
 	return r
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
@@ -112,11 +111,11 @@ func (db database) outline(at *attempt) (*Status, error) {
 }
 
 func (db database) progress(at *attempt) (progress, error) {
-	now, err := dbos.GetEvent[progress](db.ctx, at.row.ID, progressEvent, 0)
+	now, err := dbos.GetEvent[strict[progress]](db.ctx, at.row.ID, progressEvent, 0)
 	if errors.Is(err, dbos.ErrTimeout) {
 		return progress{}, db.ctx.Err()
 	}
-	return now, err
+	return now.value, err
 }
 
 func (db database) finalResult(at *attempt) (tfdeploy.Result, error) {
@@ -124,7 +123,7 @@ func (db database) finalResult(at *attempt) (tfdeploy.Result, error) {
 		return decode[tfdeploy.Result](at.row.Output)
 	}
 	result, err := db.resultSoFar(at)
-	result.Errors = append(result.Errors, withAdvice(*abandoned(at.row), at.Release.ID))
+	result.Errors = append(result.Errors, withAdvice(*abandoned(at.row)))
 	return result, err
 }
 
@@ -162,7 +161,7 @@ func (db database) workers(at *attempt) (map[string]string, error) {
 		return nil, err
 	}
 	workers := map[string]string{}
-	for _, row := range slices.DeleteFunc(rows, at.lacks) {
+	for _, row := range at.ownWorkflows(rows) {
 		j, err := decode[job](row.Input)
 		if err != nil {
 			return nil, err

@@ -3,9 +3,7 @@ package durable
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"net/url"
 	"regexp"
@@ -47,22 +45,22 @@ type Release struct {
 }
 
 // Submit resolves a release's imports, validates it and pins its artifact's
-// hash with deployer, and queues it. Submitting an ID again returns the same
-// release, with [WarningIDTaken] if it now asks for something else.
+// hash with deployer, and queues it. Submitting the same release again returns
+// it. Another request, or other bytes, under its ID is an error.
 func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, release Release) (_ *Status, err error) {
 	defer classify(ctx, &err)
 	if !validName.MatchString(release.ID) {
 		return nil, invalid("the release's ID is %q, but must be %s", release.ID, nameRule)
 	}
 	db := c.database(ctx)
-	fingerprint, err := fingerprintOf(release)
+	fingerprint, err := record{Release: release}.fingerprint()
 	if err != nil {
 		return nil, err
 	}
 	if earlier, err := db.attempt(attemptID(release.ID, 1)); err != nil {
 		return nil, err
 	} else if earlier != nil {
-		return db.submittedBefore(release.ID, fingerprint)
+		return db.submittedBefore(ctx, deployer, release, fingerprint)
 	}
 	if release.Request, err = db.resolveImports(release); err != nil {
 		return nil, err
@@ -77,23 +75,24 @@ func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, releas
 	return db.start(record{Release: release, Fingerprint: fingerprint, Attempt: 1})
 }
 
-func (db database) submittedBefore(id, fingerprint string) (*Status, error) {
-	at, err := db.latest(id)
+// submittedBefore returns the release under a taken ID, if it is the same. Its imports stay as they were resolved then.
+func (db database) submittedBefore(ctx context.Context, deployer *tfdeploy.Deployer, release Release, fingerprint string) (*Status, error) {
+	at, err := db.latest(release.ID)
 	if err != nil {
 		return nil, err
 	}
-	status, err := db.status(at)
-	if err == nil && at.Fingerprint != fingerprint {
-		status.Warnings = append(status.Warnings, tfdeploy.Warning{Code: WarningIDTaken, Message: fmt.Sprintf(
-			"release %q was submitted before with a different request, and stays as it was; to release this one, use a new ID", id)})
+	sha256 := at.Release.Request.Artifact.SHA256
+	if at.Fingerprint == fingerprint && release.Request.Artifact.SHA256 == "" {
+		req := at.Release.Request
+		req.Artifact.SHA256 = ""
+		if sha256, err = deployer.ArtifactSHA256(ctx, req); err != nil {
+			return nil, err
+		}
 	}
-	return status, err
-}
-
-func fingerprintOf(release Release) (string, error) {
-	release.By = ""
-	text, err := json.Marshal(release)
-	return hash(string(text)), err
+	if err := at.checkSame(fingerprint, sha256); err != nil {
+		return nil, err
+	}
+	return db.status(at)
 }
 
 func (db database) resolveImports(release Release) (tfdeploy.Request, error) {
@@ -114,7 +113,11 @@ func (db database) resolveImports(release Release) (tfdeploy.Request, error) {
 		}
 		results[name] = &status.Result
 	}
-	return release.Imports.Resolve(release.Request, results)
+	req, err := release.Imports.Resolve(release.Request, results)
+	verbatim := slices.AppendSeq(slices.Clone(req.Params.Verbatim), maps.Keys(release.Imports.ParamsFrom))
+	slices.Sort(verbatim)
+	req.Params.Verbatim = slices.Compact(verbatim)
+	return req, err
 }
 
 // refuseCredentials finds the secrets that a release would put in the database.

@@ -29,15 +29,24 @@ func TestSubmitPinsTheHashAndIsIdempotent(t *testing.T) {
 		})
 	}
 	submitters.Wait()
-	s.must(os.Remove(s.artifact))
 	r.By = "someone else"
 	again := s.submit(r)
 	equal(t, again.By+" "+again.Artifact.SHA256, fmt.Sprintf("ci %x", sha256.Sum256(bytes)))
-	equal(t, len(again.Warnings), 0)
 
-	other := s.submit(s.release("r1", "b"))
-	equal(t, other.Targets[0].Host, "a")
-	equal(t, other.Warnings[0].Code, durable.WarningIDTaken)
+	for _, change := range []func(*durable.Release){
+		func(r *durable.Release) { r.Request.Tenant = "acme" },
+		func(r *durable.Release) { r.Request.Artifact.Version = "2" },
+		func(r *durable.Release) { r.Request.Params.ClaimState = true },
+		func(r *durable.Release) { r.ApprovePlan = true },
+	} {
+		other := r
+		change(&other)
+		_, err = s.trySubmit(other)
+		wantError(t, err, tfdeploy.CodeInvalidRequest, "request differs", "new ID")
+	}
+	s.must(os.Rename(testkit.Archive(t, testkit.Tofu(t).Module(t, "http", module+"# changed")), s.artifact))
+	_, err = s.trySubmit(r)
+	wantError(t, err, tfdeploy.CodeInvalidRequest, "hash differs")
 	history, err := s.client.History(t.Context(), durable.HistoryOptions{})
 	s.must(err)
 	equal(t, len(history), 1)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/rollout"
@@ -54,6 +55,8 @@ type worker struct {
 	Worker
 	name string
 	db   database
+	// sharing lets a run have the worker to itself.
+	sharing *semaphore.Weighted
 }
 
 // Run works on a database, as for [Open], until ctx ends. It then interrupts
@@ -90,7 +93,7 @@ func (w Worker) start(ctx context.Context, url, name string) (_ *connection, err
 		return nil, err
 	}
 	if err := w.launch(ctx, conn.runtime); err != nil {
-		return nil, errors.Join(conn.orAway(ctx, err), conn.close())
+		return nil, errors.Join(conn.withPing(ctx, err), conn.close())
 	}
 	return conn, nil
 }
@@ -98,7 +101,7 @@ func (w Worker) start(ctx context.Context, url, name string) (_ *connection, err
 func (w Worker) launch(ctx context.Context, runtime dbos.Context) error {
 	// Launching takes back all that is held under this name, which would run a twin's applies twice.
 	db, name := database{dbos.From(runtime, ctx)}, dbos.GetExecutorID(runtime)
-	if known, err := dbos.RetrieveQueue(db.ctx, workerQueuePrefix+name); err == nil && known != nil {
+	if known, err := dbos.RetrieveQueue(db.ctx, firstWorkerQueuePrefix+name); err == nil && known != nil {
 		if alive, err := db.alive(name, twinTimeout); err != nil {
 			return err
 		} else if alive {
@@ -121,11 +124,11 @@ func handOver(ctx context.Context, url, name string) error {
 	}
 	defer client.Close()
 	db := client.database(ctx)
-	held, err := db.held()
+	held, err := db.heldByWorker()
 	if err != nil {
 		return err
 	}
-	return db.relieve(slices.DeleteFunc(held[name], func(row dbos.WorkflowStatus) bool {
+	return db.takeFromWorker(slices.DeleteFunc(held[name], func(row dbos.WorkflowStatus) bool {
 		return row.Name == runWorkflow && row.Attempts > 0
 	}))
 }
@@ -140,8 +143,9 @@ func (w Worker) Register(runtime dbos.Context) error {
 	if w.Deployer == nil || w.Concurrency < 0 || w.Tries < 0 || w.Backoff < 0 {
 		return invalid("a worker needs a deployer, and its concurrency, tries and backoff may not be negative")
 	}
+	w.Gates = slices.Clone(w.Gates)
 	w.Concurrency, w.Tries, w.Backoff = cmp.Or(w.Concurrency, 1), cmp.Or(w.Tries, defaultTries), cmp.Or(w.Backoff, defaultBackoff)
-	at := &worker{Worker: w, name: dbos.GetExecutorID(runtime), db: database{runtime}}
+	at := &worker{Worker: w, name: dbos.GetExecutorID(runtime), db: database{runtime}, sharing: semaphore.NewWeighted(wholeWorker)}
 	at.Logger = cmp.Or(w.Logger, slog.New(slog.DiscardHandler)).With("worker", at.name)
 	if err := at.listen(); err != nil {
 		return err
@@ -150,7 +154,8 @@ func (w Worker) Register(runtime dbos.Context) error {
 	dbos.RegisterWorkflow(runtime, at.turn, dbos.WithWorkflowName(turnWorkflow))
 	dbos.RegisterWorkflow(runtime, at.claim, dbos.WithWorkflowName(claimWorkflow))
 	dbos.RegisterWorkflow(runtime, at.run, dbos.WithWorkflowName(runWorkflow))
-	dbos.RegisterWorkflow(runtime, note, dbos.WithWorkflowName(noteWorkflow))
+	dbos.RegisterWorkflow(runtime, fence, dbos.WithWorkflowName(fenceWorkflow))
+	dbos.RegisterWorkflow(runtime, doNothing, dbos.WithWorkflowName(noteWorkflow))
 	at.Logger.Info("ready", "concurrency", w.Concurrency)
 	return nil
 }
@@ -168,13 +173,19 @@ func (w *worker) listen() error {
 			}
 		}
 	}
+	seldom := dbos.WithQueueBasePollingInterval(time.Second)
 	for name, opts := range map[string][]dbos.QueueOption{
 		releaseQueue: nil, // A waiting release holds its slot, so there is no limit.
 		turnQueue:    {dbos.WithPartitionConcurrency(1)},
 		claimQueue:   {dbos.WithWorkerConcurrency(1)},
 		w.queue():    {dbos.WithPartitionWorkerConcurrency(w.Concurrency)},
+
+		firstReleaseQueue:               {seldom},
+		firstTurnQueue:                  {seldom, dbos.WithPartitionConcurrency(1)},
+		firstClaimQueue:                 {seldom, dbos.WithWorkerConcurrency(1)},
+		firstWorkerQueuePrefix + w.name: {dbos.WithPartitionWorkerConcurrency(w.Concurrency)},
 	} {
-		opts = append(opts, dbos.WithQueueBasePollingInterval(pollInterval), dbos.WithQueueOnConflict(dbos.QueueConflictAlwaysUpdate))
+		opts = append([]dbos.QueueOption{dbos.WithQueueBasePollingInterval(pollInterval), dbos.WithQueueOnConflict(dbos.QueueConflictAlwaysUpdate)}, opts...)
 		if _, err := dbos.RegisterQueue(w.db.ctx, name, opts...); err != nil {
 			return err
 		}
@@ -186,4 +197,4 @@ func (w *worker) listen() error {
 
 func (w *worker) queue() string { return workerQueuePrefix + w.name }
 
-func note(dbos.Context, Decision) (struct{}, error) { return struct{}{}, nil }
+func doNothing(dbos.Context, Decision) (struct{}, error) { return struct{}{}, nil }

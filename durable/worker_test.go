@@ -50,6 +50,7 @@ func TestTwoReleasesTakeTurnsOnAState(t *testing.T) {
 	s.awaitStart("a")
 	// Another application and host, but the same state.
 	second := unlocked(s.release("second", "alias"))
+	second.Request.Params.ClaimState = true
 	second.Request.Application, second.Request.Params.Backend["address"] = "other", s.state.URL+"/a"
 	s.submit(second)
 	s.awaitThat("second", "its stage", func(status *durable.Status) bool { return status.Stage != "" })
@@ -79,7 +80,7 @@ func TestAnUnsavedStateIsBlockedOnEveryWorkerUntilItIsRecovered(t *testing.T) {
 
 	s.start("one")
 	s.ok(s.client.Resume(ctx, "r2", durable.ResumeOptions{LostWorkers: []string{"one"}}))
-	s.awaitFailure("r2", tfdeploy.CodeStateUnsaved, `recovered on worker "one"`)
+	s.awaitFailure("r2", tfdeploy.CodeStateUnsaved, `what worker "one" says`)
 
 	_, err := s.newWorker("one").Deployer.Recover(ctx, first.Request, "a", tfdeploy.RecoverOptions{})
 	s.must(err)
@@ -158,7 +159,7 @@ func TestAKillDuringAnApprovedApplySaysWhatToDoNext(t *testing.T) {
 	release()
 
 	s.start("one")
-	s.awaitFailure("r1", tfdeploy.CodePlanStale, `worker "one" was killed`, "`resume r1`")
+	s.awaitFailure("r1", tfdeploy.CodePlanStale, `worker "one" was killed`, "resume the release")
 	s.ok(s.client.Resume(ctx, "r1", durable.ResumeOptions{}))
 	approve()
 	equal(t, statuses(s.await("r1", durable.StateSucceeded)), "a=applied")

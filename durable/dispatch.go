@@ -1,0 +1,117 @@
+package durable
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/manent-deployer/tfdeploy"
+)
+
+// plansAtOnce bounds a release's plans that are queued or running. It decides a release's steps, so it belongs to the format.
+const plansAtOnce = 64
+
+// A lane is jobs that start in order, a few at a time.
+type lane struct {
+	op operation
+	// jobs has the targets of each job that has yet to start.
+	jobs   [][]tfdeploy.Target
+	atOnce int
+}
+
+// lane has a job for each host.
+func (c *conductor) lane(op operation, hosts []string, atOnce int) lane {
+	l := lane{op: op, atOnce: atOnce}
+	for _, host := range hosts {
+		l.jobs = append(l.jobs, []tfdeploy.Target{c.targets[host]})
+	}
+	return l
+}
+
+// An ended turn is the first of several to finish.
+type ended struct {
+	ID      string  `json:"id"`
+	Outcome outcome `json:"outcome"`
+}
+
+// dispatch gives every job a turn, lanes side by side. After a failure no apply starts, and those that run finish.
+func (c *conductor) dispatch(lanes ...lane) (outcomes []outcome, err error) {
+	running := map[string]*lane{}
+	for {
+		if err == nil || len(lanes) > 0 && lanes[0].op != opApply {
+			if failure := c.startTurns(lanes, running); failure != nil {
+				err, lanes = failure, nil
+			}
+		}
+		if len(running) == 0 {
+			return outcomes, err
+		}
+		turn := remember(c, "turn", func() (ended, error) { return c.db.nextTurn(slices.Collect(maps.Keys(running))) })
+		if c.ctx.Err() != nil {
+			return nil, context.Cause(c.ctx)
+		}
+		running[turn.ID].atOnce++
+		delete(running, turn.ID)
+		outcomes, c.outcomes = append(outcomes, turn.Outcome), append(c.outcomes, turn.Outcome)
+		if err == nil && (turn.Outcome.failed() || turn.Outcome.Skipped) {
+			err = errTargets
+			c.do(func() error { return note(c.flow, failureID(c.workflowID())) })
+		}
+	}
+}
+
+// startTurns starts as many jobs as the lanes have room for, and adds their turns to running.
+func (c *conductor) startTurns(lanes []lane, running map[string]*lane) error {
+	for i := range lanes {
+		for l := &lanes[i]; l.atOnce > 0 && len(l.jobs) > 0; l.atOnce, l.jobs = l.atOnce-1, l.jobs[1:] {
+			if l.op != opIdentify {
+				if err := c.identifyAgain(); err != nil {
+					return err
+				}
+			}
+			c.turns++
+			id, j := fmt.Sprintf("%s/turn/%d", c.workflowID(), c.turns), c.newJob(l.op, l.jobs[0])
+			c.do(func() error {
+				return enqueue(c.flow, turnQueue, turnWorkflow, id, j, dbos.WithEnqueueQueuePartitionKey(cmp.Or(j.State, id)))
+			})
+			running[id] = l
+		}
+	}
+	return nil
+}
+
+func (c *conductor) newJob(op operation, targets []tfdeploy.Target) job {
+	j := job{Format: formatVersion, Op: op, Attempt: c.workflowID(), Request: c.request(), Secrets: c.Release.Secrets, LostWorkers: c.LostWorkers}
+	j.Request.Targets, j.Request.Exports = targets, nil
+	if op == opIdentify {
+		return j
+	}
+	s := c.states[j.host()]
+	j.State, j.FormerState, j.Block, j.Plan = s.ID, cmp.Or(s.FormerID, s.ID), s.Block, c.plans[j.host()]
+	if c.Format != firstFormat || !c.Release.ApprovePlan { // Plans of format 1 were sealed without a pin, and hold their modules.
+		targets[0].Modules = cmp.Or(targets[0].Modules, s.Modules)
+	}
+	s.Block = nil // From its first turn on, the state's own history has it.
+	c.states[j.host()] = s
+	return j
+}
+
+func (db database) nextTurn(ids []string) (ended, error) {
+	id, err := db.firstFinished(ids...)
+	if err != nil {
+		return ended{}, err
+	}
+	row, j, err := db.loadJob(id)
+	if err != nil {
+		return ended{}, err
+	}
+	if row.Status != dbos.WorkflowStatusSuccess {
+		return ended{id, j.abandoned(row)}, nil
+	}
+	o, err := decode[outcome](row.Output)
+	return ended{id, o}, err
+}

@@ -1,0 +1,57 @@
+package durable
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/manent-deployer/tfdeploy"
+)
+
+// A target's remote state is an attribute of one note with a known ID, so that
+// finding it costs the same however many releases there have been.
+const remoteAttribute = "remote"
+
+func (j job) remoteID() string {
+	req := j.Request
+	return "tfdeploy/target/" + hash(fmt.Sprintf("%q", []string{req.Tenant, req.Application, req.Environment, req.Artifact.Name, j.host()}))
+}
+
+// withRemote tells a job where the last deploy of its target left objects, on whichever worker.
+func (db database) withRemote(j job) (job, error) {
+	if j.Op == opIdentify {
+		return j, nil
+	}
+	rows, err := db.list(dbos.WithFilterWorkflowIDs(j.remoteID()))
+	if len(rows) == 0 {
+		return j, err
+	}
+	j.Request.Targets = slices.Clone(j.Request.Targets)
+	j.Request.Targets[0].Remote, err = decode[*tfdeploy.RemoteState](rows[0].Attributes[remoteAttribute])
+	return j, err
+}
+
+// rememberRemote notes where an apply has left objects. Only one that succeeded can say that there are none.
+func (db database) rememberRemote(j job, o outcome) error {
+	if o.remote() == nil && (o.failed() || !o.deployed()) {
+		return nil
+	}
+	text, err := json.Marshal(o.remote())
+	if err != nil {
+		return err
+	}
+	attributes := map[string]any{remoteAttribute: string(text)}
+	if err := note(db.ctx, j.remoteID(), dbos.WithEnqueueAttributes(attributes)); err != nil {
+		return err
+	}
+	return dbos.SetWorkflowAttributes(db.ctx, j.remoteID(), attributes)
+}
+
+func (o outcome) remote() *tfdeploy.RemoteState {
+	if len(o.Result.Targets) == 0 {
+		return nil
+	}
+	return o.Result.Targets[0].Remote
+}
