@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +35,10 @@ func databaseFlag(cmd *cobra.Command) func() (string, error) {
 		if given := os.Getenv("TFDEPLOY_DATABASE"); given != "" {
 			return given, nil
 		}
+		if inCI() && slices.Contains([]string{"submit", "rollback"}, cmd.Name()) {
+			return "", invalid("CI is set, and the default database would be deleted with this job, along with the release; nothing was submitted\n" +
+				"name the workers' database with --database or TFDEPLOY_DATABASE")
+		}
 		return defaultDatabase()
 	}
 }
@@ -47,8 +52,7 @@ func defaultDatabase() (string, error) {
 		}
 		state = filepath.Join(home, ".local", "state")
 	}
-	dir := filepath.Join(state, "tfdeploy")
-	return (&url.URL{Scheme: "sqlite", Path: filepath.Join(dir, "releases.db")}).String(), os.MkdirAll(dir, 0o700)
+	return (&url.URL{Scheme: "sqlite", Path: filepath.Join(state, "tfdeploy", "releases.db")}).String(), nil
 }
 
 func byFlag(cmd *cobra.Command, by *string) {
@@ -148,12 +152,13 @@ func (c *cli) submitCommand() *cobra.Command {
 		Use:   "submit",
 		Short: "Queue a release for the workers",
 		Long: `Check a release, pin its artifact's hash and queue it. Imports come from the
-releases in service, unless --import gives them. Submitting an ID again reports
-the same release.`,
+releases in service, unless --import gives them. Submitting the same release
+again reports it. Anything else under its ID is an error.`,
 		Example: "  tfdeploy submit --id dns-2.0.1 -d deploy.yml -e env.yml",
 		Args:    cobra.NoArgs,
 	}
 	c.inputFlags(cmd)
+	c.claimFlag(cmd)
 	cmd.Flags().StringVar(&submission.ID, "id", "", "your name for the release, its `ID`")
 	cmd.Flags().BoolVar(&submission.ApprovePlan, "approve-plan", false, "seal the plan, and wait for its digest to be approved")
 	byFlag(cmd, &submission.By)

@@ -61,7 +61,7 @@ unless a newer release has taken its place.`,
 		Example: `  tfdeploy resume dns-2.0.1
   tfdeploy resume dns-2.0.1 --lost-worker eu-1`,
 	}
-	cmd.Flags().StringArrayVar(&opts.LostWorkers, "lost-worker", nil, "drop the blocks of this `NAME`, having imported or deleted what it built")
+	cmd.Flags().StringArrayVar(&opts.LostWorkers, "lost-worker", nil, "give up the worker of this `NAME`, once you have imported or deleted what it built")
 	byFlag(cmd, &opts.By)
 	return c.onRelease(cmd, func(client *durable.Client, ctx context.Context, id string) (*durable.Status, error) {
 		return client.Resume(ctx, id, opts)
@@ -74,16 +74,19 @@ func (c *cli) rollbackCommand() *cobra.Command {
 		Use:   "rollback ID",
 		Short: "Undo a release by submitting the one before it",
 		Long: `Submit again the release that was in service before this one, with the same
-bytes, parameters and rollout. The guard applies as usual.`,
+bytes, parameters and rollout. It may destroy only what the parameters of both
+releases allow. What a flag permits holds for this rollback alone.`,
 		Example: "  tfdeploy rollback dns-2.0.1 --max-destroy 2",
 	}
 	cmd.Flags().StringVar(&opts.ID, "id", "", "the new release's `ID` (default: this one's and -rollback)")
-	maxDestroy := cmd.Flags().Int("max-destroy", 0, "let each target destroy `N` objects (default: as the earlier release did)")
+	maxDestroy := cmd.Flags().Int("max-destroy", 0, "let each target destroy `N` objects (default: the lower max_destroy of the two releases)")
+	c.claimFlag(cmd)
 	byFlag(cmd, &opts.By)
 	return c.onRelease(cmd, func(client *durable.Client, ctx context.Context, id string) (*durable.Status, error) {
 		if cmd.Flags().Changed("max-destroy") {
 			opts.MaxDestroy = maxDestroy
 		}
+		opts.ClaimState = c.inputs.claimState
 		return client.Rollback(ctx, id, opts)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/durable"
 )
 
@@ -55,7 +56,29 @@ func reportStatus(s *durable.Status, err error) (reporter, error) {
 	if s.Wait != nil {
 		row("asks", "about %s, until %s", s.Wait, timestamp(s.Wait.Until))
 	}
+	if s.State == durable.StateFailed {
+		for _, command := range waysOn(s) {
+			row("next", "%s", command)
+		}
+	}
 	return out, nil
+}
+
+// waysOn lists the commands for what the errors of a failed release advise.
+func waysOn(s *durable.Status) []string {
+	has := func(codes ...tfdeploy.Code) bool {
+		return slices.ContainsFunc(s.Errors, func(e *tfdeploy.Error) bool { return slices.Contains(codes, e.Code) })
+	}
+	resume := "tfdeploy resume " + s.ID
+	switch {
+	case has(tfdeploy.CodeStateUnsaved, tfdeploy.CodeStateUnknown):
+		return []string{resume, resume + " --lost-worker NAME, if that worker is gone for good"}
+	case has(tfdeploy.CodeDestroyLimit) && s.RollbackOf != "":
+		return []string{"tfdeploy rollback " + s.RollbackOf + " --id NEW --max-destroy N"}
+	case has(tfdeploy.CodePlanStale, tfdeploy.CodePlanExpired, tfdeploy.CodeGateFailed, tfdeploy.CodeApplyFailed), tfdeploy.Retryable(s.Err()):
+		return []string{resume}
+	}
+	return nil
 }
 
 type historyReport struct {
