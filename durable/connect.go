@@ -18,7 +18,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/manent-deployer/tfdeploy/internal/backend"
 	"github.com/manent-deployer/tfdeploy/internal/redact"
 )
 
@@ -57,7 +56,7 @@ func connect(ctx context.Context, address, worker string) (*connection, error) {
 		DatabaseURL: address, SystemDBStartupTimeout: connectTimeout, Logger: slog.New(slog.DiscardHandler),
 	}); err != nil {
 		var secrets redact.Redactor
-		secrets.Add(backend.CredentialsIn(address)...)
+		secrets.Add(redact.CredentialsIn(address)...)
 		return nil, errors.Join(reworded{err, secrets.Text(err.Error())}, c.close())
 	}
 	return c, nil

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/backend"
+	"github.com/manent-deployer/tfdeploy/internal/redact"
 	"github.com/manent-deployer/tfdeploy/rollout"
 )
 
@@ -130,7 +130,7 @@ func refuseCredentials(release Release) error {
 		refuse("the artifact's source", "give the workers artifact credentials for its prefix")
 	}
 	for _, key := range slices.Sorted(maps.Keys(release.Request.Params.Backend)) {
-		if value := release.Request.Params.Backend[key]; value != "" && backend.IsCredential(key) || hasCredentials(value) {
+		if value := release.Request.Params.Backend[key]; value != "" && redact.IsSecretName(key) || hasCredentials(value) {
 			refuse("backend."+key, "name a secret in the env.* parameter for the backend's environment variable")
 		}
 	}
@@ -152,7 +152,7 @@ func hasCredentials(address string) bool {
 	if u, err := url.Parse(address); err == nil && strings.HasPrefix(u.Scheme, "http") && u.User != nil {
 		return true
 	}
-	return len(backend.CredentialsIn(address)) > 0
+	return len(redact.CredentialsIn(address)) > 0
 }
 
 // withScheme completes a probe's URL that starts with a placeholder.
