@@ -54,7 +54,12 @@ func (d Diagnostic) FromModule() bool { return d.origin() == byModule }
 // words is the text without the names and values in it, which are quoted, and without what a lock's holder wrote.
 func (d Diagnostic) words() string {
 	text, _, _ := strings.Cut(d.line(), lockInfo)
-	return unquote(text)
+	// A cause stands at one end of a long text, and searching is slow.
+	const end = 4 << 10
+	if text = unquote(text); len(text) > 2*end {
+		return text[:end] + " " + text[len(text)-end:]
+	}
+	return text
 }
 
 func unquote(text string) string { return quoted.ReplaceAllString(text, `""`) }
