@@ -152,18 +152,18 @@ func locateConsul(in inputs) []string {
 }
 
 func locateKubernetes(in inputs) []string {
-	secret := []string{in.engineSetting("namespace", in.env["KUBE_NAMESPACE"], "default"), in.workspace + "-" + in.settings["secret_suffix"]}
+	parts := []string{in.engineSetting("namespace", in.env["KUBE_NAMESPACE"], "default"), in.workspace + "-" + in.settings["secret_suffix"]}
 	if host := in.engineSetting("host", in.env["KUBE_HOST"]); host != "" {
-		return append(secret, parseAddress(host).String())
+		return append(parts, parseAddress(host).String())
 	}
 	if isTrue(in.setting("in_cluster_config", in.env["KUBE_IN_CLUSTER_CONFIG"])) {
-		return append(secret, "in the cluster", in.env["KUBERNETES_SERVICE_HOST"], in.env["KUBERNETES_SERVICE_PORT"])
+		return append(parts, "in the cluster", in.env["KUBERNETES_SERVICE_HOST"], in.env["KUBERNETES_SERVICE_PORT"])
 	}
 	chosen := "context " + in.engineSetting("config_context", in.env["KUBE_CTX"])
 	if cluster := in.engineSetting("config_context_cluster", in.env["KUBE_CTX_CLUSTER"]); cluster != "" {
 		chosen = "cluster " + cluster
 	}
-	parts := append(secret, chosen)
+	parts = append(parts, chosen)
 	for _, file := range in.kubeconfigs() {
 		parts = append(parts, filepath.Clean(file))
 	}

@@ -5,7 +5,7 @@ import "testing"
 func TestNearMiss(t *testing.T) {
 	for typed, want := range map[string]string{
 		"{hots}": "{host}", "{Host}": "{host}", "{hst}": "{host}", "{hosts}": "{host}", "{TENANT}": "{tenant}", "{tennant}": "{tenant}",
-		"{enviroment}": "{environment}", "{envirnmnt}": "{environment}", "{aplicaton}": "{application}", "{artefact}": "{artifact}",
+		"{environmnt}": "{environment}", "{envirnmnt}": "{environment}", "{aplicaton}": "{application}", "{artefact}": "{artifact}",
 		"{label.region}": "{labels.region}", "{Labels.Zone}": "{labels.Zone}", "{lables.k8s.io/zone}": "{labels.k8s.io/zone}",
 	} {
 		if got, meant, found := NearMiss(`{"id": "{id}/{host}/` + typed + `"}`); got != typed || meant != want || !found {
