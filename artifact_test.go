@@ -158,7 +158,9 @@ func TestArtifactFromAServer(t *testing.T) {
 	s.deploy().ok()
 	equal(t, requests.Load(), 2) // one retry, and none for the second target
 	size := int64(len(packed))
-	equal(t, slices.Contains(s.events, tfdeploy.Event{Kind: tfdeploy.EventDownload, Phase: tfdeploy.PhaseFetch, Bytes: size, TotalBytes: size}), true)
+	equal(t, slices.ContainsFunc(s.events, func(e tfdeploy.Event) bool {
+		return e.Kind == tfdeploy.EventDownload && e.Phase == tfdeploy.PhaseFetch && e.Bytes == size && e.TotalBytes == size
+	}), true)
 
 	hash := func(path, pinned string) (string, error) {
 		req := s.request()

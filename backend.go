@@ -2,24 +2,22 @@ package tfdeploy
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
+	"github.com/manent-deployer/tfdeploy/internal/access"
 	"github.com/manent-deployer/tfdeploy/internal/backend"
-	"github.com/manent-deployer/tfdeploy/internal/module"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
 )
 
 // A Backend says where each target's state lives, in place of the module's
 // backend block and the backend.* parameters.
 type Backend interface {
-	// Configure is asked once a call for each target. It must always give the
-	// same target the same place.
+	// Configure is asked for each target once a call, and again for a later
+	// stage. It must always give the same target the same place.
 	Configure(ctx context.Context, query BackendQuery) (BackendConfig, error)
 }
 
@@ -58,17 +56,25 @@ func LocalBackend(dir string) Backend {
 type localBackend string
 
 func (b localBackend) Configure(_ context.Context, q BackendQuery) (BackendConfig, error) {
-	// The engine makes what is below readable by all.
-	if err := os.MkdirAll(string(b), 0o700); err != nil {
-		return BackendConfig{}, err
+	if b == "" {
+		return BackendConfig{}, errors.New("the directory for local states is empty")
 	}
+	dirs := b.dirs(q)
+	dir := dirs[len(dirs)-1]
+	// The engine makes what is below readable by all.
+	return BackendConfig{Type: "local", Settings: map[string]string{
+		"path": filepath.Join(dir, "terraform.tfstate"), "workspace_dir": filepath.Join(dir, "workspaces"),
+	}}, os.MkdirAll(string(b), 0o700)
+}
+
+// dirs lead from the backend's directory to a target's.
+func (b localBackend) dirs(q BackendQuery) (dirs []string) {
 	dir := string(b)
 	for _, name := range []string{q.Tenant, q.Application, q.Environment, q.Artifact, q.Target.Host} {
 		dir = filepath.Join(dir, fileName(name))
+		dirs = append(dirs, dir)
 	}
-	return BackendConfig{Type: "local", Settings: map[string]string{
-		"path": filepath.Join(dir, "terraform.tfstate"), "workspace_dir": filepath.Join(dir, "workspaces"),
-	}}, nil
+	return dirs
 }
 
 // fileName gives each name a file name of its own, even where case is ignored.
@@ -88,57 +94,19 @@ func fileName(name string) string {
 	return escaped.String()
 }
 
-// configureBackends settles each target's backend, and that no two share a state.
-func (c *call) configureBackends(ctx context.Context) error {
-	var wrong mistakes
-	owners := map[string]string{}
-	for _, r := range pending(c.runs) {
-		r.backend.Settings = r.params.Backend
-		if c.backend != nil {
-			if err := r.setAside(ctx, r.askBackend(ctx, &wrong)); err != nil {
-				return err
-			} else if !r.pending() {
-				continue
-			}
-		}
-		c.hideCredentials(r.backend.Settings)
-		wrong.checkOwnState(owners, r.backend.Identity(r.env, r.params.Workspace), r.host)
+// place asks the host's backend where one of the request's targets has its state.
+func place(ctx context.Context, hosts Backend, req Request, t spec.Target) (access.Placement, error) {
+	query := BackendQuery{
+		Tenant: req.Tenant, Application: req.Application, Environment: req.Environment,
+		Artifact: req.Artifact.Name, Target: req.Targets[t.Index].clone(), Workspace: t.Workspace,
 	}
-	if c.backend != nil && len(c.req.Params.Backend) > 0 {
-		c.warn(WarningIgnoredParameter, "the backend.* parameters are not used, because this host has a backend of its own")
-	}
-	return wrong.err()
-}
-
-func (r *run) askBackend(ctx context.Context, wrong *mistakes) error {
-	c := r.call
-	config, err := c.backend.Configure(ctx, BackendQuery{
-		Tenant: c.req.Tenant, Application: c.req.Application, Environment: c.req.Environment,
-		Artifact: c.req.Artifact.Name, Target: r.target, Workspace: r.params.Workspace,
-	})
-	for _, name := range slices.Sorted(maps.Keys(config.Credentials)) {
-		c.redactor.Add(config.Credentials[name])
-		if fault := envNameFault(name); fault != "" {
-			wrong.Add("the host's backend sets %q, which %s", name, fault)
+	config, err := hosts.Configure(ctx, query)
+	placed := access.Placement{Backend: backend.Config{Type: config.Type, Settings: config.Settings}, Credentials: config.Credentials}
+	if local, ok := hosts.(localBackend); ok {
+		placed.PrivateDirs = local.dirs(query)
+		if workspaces := config.Settings["workspace_dir"]; t.Workspace != defaultWorkspace {
+			placed.PrivateDirs = append(placed.PrivateDirs, workspaces)
 		}
 	}
-	if err != nil {
-		return orStopped(ctx, unavailable(CodeInitFailed, err, "the host's backend has no place for %q", r.host))
-	}
-	r.backend = backend.Config{Type: config.Type, Settings: maps.Clone(config.Settings)}
-	maps.Copy(r.env, config.Credentials)
-
-	if _, err := module.BackendSettings(config.Settings, backend.IsText); err != nil {
-		wrong.Add("the host's backend: %v", err)
-	}
-	place := "path"
-	if r.params.Workspace != defaultWorkspace {
-		place = "workspace_dir"
-	}
-	if !hclsyntax.ValidIdentifier(config.Type) || slices.Contains([]string{"cloud", "remote", "inmem"}, config.Type) {
-		wrong.Add("the host's backend has the type %q, but must have one that only stores state, and for good, such as s3", config.Type)
-	} else if config.Type == "local" && !filepath.IsAbs(config.Settings[place]) {
-		wrong.Add("the host's backend is local and has no absolute %s, so its state would be deleted with the work directory", place)
-	}
-	return nil
+	return placed, err
 }

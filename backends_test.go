@@ -146,7 +146,7 @@ func (b backendUnderTest) racingFirstDeploysBuildOnce(s *site, list func() []str
 
 	again := s.deploy().ok().has(tfdeploy.StatusUnchanged)
 	equal(s.t, again.Outputs["workspace"], "default")
-	equal(s.t, again.Warnings, nil)
+	equal(s.t, slices.DeleteFunc(again.Warnings, func(w tfdeploy.Warning) bool { return w.Code == tfdeploy.WarningIgnoredBackend }), nil)
 }
 
 func (b backendUnderTest) workspacesAreApart(s *site) {
@@ -156,6 +156,8 @@ func (b backendUnderTest) workspacesAreApart(s *site) {
 		delete(s.params, "workspace")
 		return
 	}
+	s.params["claim_state"] = "true"
+	defer delete(s.params, "claim_state")
 	equal(s.t, s.deploy().ok().has(tfdeploy.StatusApplied).Outputs["workspace"], "blue")
 }
 
@@ -184,7 +186,7 @@ func (b backendUnderTest) aDeadEnginesLockCanBeReleased(s *site) {
 		resource "terraform_data" "crash" {
 		  provisioner "local-exec" { command = "kill -9 $PPID" }
 		}`)
-	s.outcome(s.deployer(s.elsewhere()).Deploy(s.t.Context(), s.request())).fails(tfdeploy.CodeStateUnknown, "`unlock`")
+	s.outcome(s.deployer(s.elsewhere()).Deploy(s.t.Context(), s.request())).fails(tfdeploy.CodeStateUnknown, "unlock")
 	locked := s.dryRun().fails(tfdeploy.CodeStateLocked, "lock ID")
 	must(s.t, s.unlockState(locked.Errors[0].Lock.ID))
 	s.dryRun().ok()

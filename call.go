@@ -1,204 +1,143 @@
 package tfdeploy
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"sync"
-	"time"
+	"errors"
 
-	"github.com/manent-deployer/tfdeploy/internal/capacity"
-	"github.com/manent-deployer/tfdeploy/internal/engine"
-	"github.com/manent-deployer/tfdeploy/internal/module"
-	"github.com/manent-deployer/tfdeploy/internal/store"
-	"github.com/manent-deployer/tfdeploy/internal/workdir"
+	"go.opentelemetry.io/otel/attribute"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/callback"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/halt"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/provider"
+	"github.com/manent-deployer/tfdeploy/internal/sandbox"
+	"github.com/manent-deployer/tfdeploy/internal/tf"
 )
 
-// A purpose says what a call may do to the backend.
-type purpose int
-
-const (
-	toWatch   purpose = iota // take no lock, and write nothing
-	toPreview                // leave no trace
-	toApply
-)
-
-// A call is one request on its way through the pipeline, with all that its targets share.
-//
-// Its directory holds one directory for each run that is at work, and plans/:
-// the modules as fetched, and each target's plan file with the files that
-// planning made. A sealed plan is plans/ and a manifest.
+// A call is one use of a deployer. It runs a chain of steps, and keeps the
+// ledger from which the result is built. No step reads that.
 type call struct {
 	settings
-	report
-	progress
-	cache   *store.Store
-	machine *capacity.Pool
-	req     Request
-	purpose purpose
-
-	runs      []*run
-	dir       *workdir.Dir
-	resolved  map[string]resolution // secrets, by name
-	artifact  artifact
-	usage     module.Usage // empty for a sealed plan, which is planned already
-	program   engine.Program
-	providers providerSet
-	backends  connections
-	// sealed is set if the plans come from [Deployer.Open].
-	sealed  *manifest
-	expires time.Time
+	ledger
+	name  string
+	req   Request
+	calls *halt.Group
+	// site is closed when the call ends, unless a [Plan] has taken it.
+	site *sandbox.Site
 }
 
-// A step is one part of a call.
-type step func(context.Context) error
+// A chain is the steps of one kind of call.
+type chain func(context.Context, *call) error
 
-func (d *Deployer) newCall(req Request, purpose purpose) *call {
-	c := &call{settings: d.settings, cache: d.cache, machine: d.machine, req: req, purpose: purpose}
-	c.progress = progress{call: c, phase: PhaseValidate}
-	c.expires = time.Now().Add(c.planExpiry)
-	return c
+func (d *Deployer) newCall(name string, req Request) *call {
+	req = req.clone()
+	return &call{settings: d.settings, ledger: newLedger(req), name: name, req: req, calls: d.calls}
 }
 
-// do takes steps until one fails, and sums up.
-func (c *call) do(ctx context.Context, name string, steps ...step) (*Result, error) {
-	ctx, end := c.begin(ctx, name)
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			c.fail(ctx, err)
-			break
-		}
-	}
-	parts := &Result{Warnings: c.warnings, Errors: c.errors}
-	for _, r := range c.runs {
-		if c.purpose == toApply && len(c.errors) > 0 && r.pending() {
-			r.reach(StatusSkipped)
-		}
-		parts.Targets = append(parts.Targets, r.result)
-	}
-	result := collect(c.req, parts)
-	end(result.Err())
-	return result, result.Err()
-}
+// run takes the chain's steps, cleans up, and sums up.
+func (c *call) run(ctx context.Context, steps chain) (*Result, error) {
+	ctx, stop := halt.With(ctx)
+	defer stop(context.Canceled)
+	defer c.calls.Join(stop)()
+	c.observers = newObservers(c.observing, c.name, c.req, stop)
+	names := c.req.name()
+	ctx, end := progress.BeginCall(ctx, progress.Audience{Logger: c.observers.logger, Tracer: c.tracer, Secrets: c.secrets, Hear: c.hear}, c.name,
+		attribute.String("tfdeploy.tenant", names.Tenant), attribute.String("tfdeploy.application", names.Application),
+		attribute.String("tfdeploy.environment", names.Environment), attribute.String("tfdeploy.artifact.name", names.Artifact),
+		attribute.String("tfdeploy.artifact.version", names.Version))
+	progress.Log(ctx).InfoContext(ctx, "tfdeploy: call")
 
-func (c *call) validate(context.Context) error {
-	all, err := c.settings.validate(c.req)
-	if err != nil {
-		return err
-	}
-	for i, in := range all {
-		c.runs = append(c.runs, c.newRun(fmt.Sprint(i), in))
-	}
-	return nil
-}
-
-// only narrows the call to one target.
-func (c *call) only(host string) step {
-	return func(context.Context) error {
-		r, err := c.find(host)
-		if err == nil {
-			c.runs = []*run{r}
-		}
-		return err
-	}
-}
-
-func (c *call) find(host string) (*run, error) {
-	if i := slices.IndexFunc(c.runs, func(r *run) bool { return r.host == host }); i >= 0 {
-		return c.runs[i], nil
-	}
-	return nil, newError(CodeInvalidRequest, "the request has no target %q", host)
-}
-
-// prepare does all that is done once for all targets.
-func (c *call) prepare(ctx context.Context) error {
-	if c.recoveryDir == "" {
-		return newError(CodeInvalidRequest, "there is no home directory for the recovery directory; set recovery_dir (WithRecoveryDir)")
-	}
-	for _, step := range []step{
-		c.makeDir, c.resolveSecrets, c.configureBackends, c.fetchArtifact,
-		c.findEngine, c.inspectModule, c.fetchDependencies,
-	} {
-		if err := step(ctx); err != nil {
-			return err
-		} else if len(pending(c.runs)) == 0 {
-			return c.failureOr(nil)
-		}
-	}
-	c.leave(nil)
-	return nil
-}
-
-// fetchDependencies gets the modules and providers, with the first target's credentials.
-func (c *call) fetchDependencies(ctx context.Context) error {
-	scout := pending(c.runs)[0].helper("scout")
-	scout.phase, scout.span = c.phase, c.span
-	defer scout.cleanUp()
-	if err := scout.checkOut(); err != nil {
-		return err
-	}
-	if c.sealed == nil { // A sealed plan brings its own modules.
-		if err := c.gatherModules(ctx, scout); err != nil {
+	c.fail(ctx, contained(func() error {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
+		return steps(ctx, c)
+	}))
+	if c.site != nil {
+		if err := c.site.Close(); err != nil {
+			progress.Log(ctx).WarnContext(ctx, "tfdeploy: the work directory was not removed", "error", c.secrets.Message(err.Error()))
+		}
 	}
-	return c.gatherProviders(ctx, scout)
+	result, err := c.conclude(ctx, c.req)
+	end(firstCode(result.Errors))
+	return result, err
 }
 
-func (c *call) makeDir(context.Context) (err error) {
-	if !engine.Supported {
-		return newError(CodeEngineUnavailable, "%v", engine.ErrUnsupported)
-	} else if c.dir != nil {
+// allOrNothing marks the targets that a failed chain leaves unfinished as skipped, since their plans are void.
+func allOrNothing(steps chain) chain {
+	return func(ctx context.Context, c *call) error {
+		err := steps(ctx, c)
+		if c.fail(ctx, err); err != nil {
+			c.skipUnfinished(ctx)
+		}
 		return nil
 	}
-	if c.dir, err = workdir.New(c.workDir); err == nil {
-		err = os.Mkdir(c.plansDir(), 0o700)
-	}
-	if err != nil {
-		return unavailable(CodeInitFailed, err, "the work directory %s cannot be used", c.workDir)
-	}
-	return nil
 }
 
-func (c *call) plansDir() string { return filepath.Join(c.dir.Path, "plans") }
+// openSite makes the call's directory.
+func (c *call) openSite() (_ *sandbox.Site, err error) {
+	if c.site == nil {
+		c.site, err = sandbox.NewSite(c.machine())
+	}
+	return c.site, err
+}
 
-// each does some work on the runs that are pending, as many at once as the machine
-// has room for. One failure stops no other, so that a call reports all of them.
-func (c *call) each(ctx context.Context, runs []*run, work func(*run, context.Context) error) error {
-	var running sync.WaitGroup
-	var stopped error
-	for _, r := range pending(runs) {
-		release, err := c.machine.Acquire(ctx, c.providers.planMemory())
-		if stopped = err; err != nil {
-			break
-		}
-		running.Go(func() {
-			defer release()
-			r.work(ctx, work)
+// each takes one step for every target of a cohort, side by side, and returns the values
+// in their order. One failure stops no other, so that a call reports all of them.
+func each[T any](ctx context.Context, c *call, targets *cohort, step func(context.Context, access.Access) (T, error)) ([]T, error) {
+	var running errgroup.Group
+	// The engines wait for their turn anyway. This bounds the sandboxes that wait with them.
+	running.SetLimit(max(minSandboxes, c.engines.Width(tf.Memory(provider.Size(targets.fleet.Bundle.Providers.Held())))))
+	values, failures := make([]T, len(targets.access)), make([]error, len(targets.access))
+	for i, with := range targets.access {
+		running.Go(func() error {
+			if failures[i] = ctx.Err(); failures[i] == nil {
+				failures[i] = c.work(ctx, with.Target.Host, func(ctx context.Context) (err error) {
+					values[i], err = step(ctx, with)
+					return err
+				})
+			}
+			return nil
 		})
 	}
-	running.Wait()
-	return c.failureOr(stopped)
+	_ = running.Wait()
+	return values, preferRecorded(failures)
 }
 
-// close removes all that the call made, unless that could lose a state.
-func (c *call) close() {
-	if err := c.cleanUp(); err != nil {
-		c.logger.Warn("tfdeploy: the work directory was not removed", "error", c.clean(err.Error()))
+// preferRecorded joins failures. Those of targets say so if the call was stopped, which then needs no error of its own.
+func preferRecorded(failures []error) error {
+	if recorded := Errors(errors.Join(failures...)); len(recorded) > 0 {
+		return join(recorded)
 	}
+	return cmp.Or(failures...)
 }
 
-func (c *call) cleanUp() error {
-	c.providers.release()
-	if c.artifact.entry != nil {
-		c.artifact.entry.Release()
+// minSandboxes lets other targets of a call go on while a few wait for a lock or a guard.
+const minSandboxes = 4
+
+// work does one piece of a target's work, and records its failure.
+func (c *call) work(ctx context.Context, host string, do func(context.Context) error) error {
+	return contained(func() error {
+		ctx, end := progress.BeginTarget(ctx, host)
+		failures := c.fail(ctx, contained(func() error { return do(ctx) }))
+		if len(failures) > 0 {
+			c.reachFailure(ctx, host, failures[0])
+		}
+		end(firstCode(failures))
+		return join(failures)
+	})
+}
+
+// contained keeps a panic, such as one of the host's tracer or HTTP client, from ending the process.
+func contained(work func() error) error { return callback.Run(context.Background(), work) }
+
+func firstCode(failures []*Error) fault.Code {
+	if len(failures) == 0 {
+		return ""
 	}
-	if c.dir == nil {
-		return nil
-	}
-	// A killed host's engine that was still at work when this call began may have exited since.
-	defer workdir.Sweep(filepath.Dir(c.dir.Path))
-	return c.dir.Close()
+	return fault.Code(failures[0].Code)
 }

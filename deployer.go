@@ -2,31 +2,31 @@ package tfdeploy
 
 import (
 	"context"
-	"path/filepath"
-	"slices"
+	"errors"
 
-	"github.com/manent-deployer/tfdeploy/internal/capacity"
-	"github.com/manent-deployer/tfdeploy/internal/store"
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/halt"
 )
 
-// A Deployer releases artifacts. It is safe for concurrent use.
+// A Deployer releases artifacts. It is safe for concurrent use. It shares no
+// memory with its host: requests are copied in, and results and events out.
 type Deployer struct {
 	settings settings
-	cache    *store.Store
-	// machine bounds the plans of this deployer and all that derive from it.
-	machine *capacity.Pool
+	// calls are those of this deployer and of all that derive from it.
+	calls *halt.Group
 }
 
 // New returns a deployer. Without options it runs the tofu on PATH, and uses
 // each module's own backend. It touches no file and starts nothing.
 func New(options ...Option) (*Deployer, error) {
-	base := &Deployer{settings: defaultSettings(), machine: capacity.NewPool()}
+	base := &Deployer{settings: defaultSettings(), calls: new(halt.Group)}
 	return base.With(options...)
 }
 
 // With returns a deployer with further options, which shares this one's caches
-// and its bound on parallel plans. It is cheap, so a host can give each call its
-// own secrets or event handler.
+// and its bound on engines. It is cheap, so a host can give each call its own
+// secrets or event handler.
 func (d *Deployer) With(options ...Option) (*Deployer, error) {
 	derived := *d
 	var wrong mistakes
@@ -38,7 +38,6 @@ func (d *Deployer) With(options ...Option) (*Deployer, error) {
 	if err := wrong.err(); err != nil {
 		return nil, err
 	}
-	derived.cache = store.New(filepath.Join(derived.settings.cacheDir, "store"), derived.settings.cacheLimit)
 	return &derived, nil
 }
 
@@ -48,45 +47,68 @@ func (d *Deployer) Validate(req Request) error {
 	return err
 }
 
-// DryRun plans and guards every target, and leaves the backend as it found it.
-// The result is never nil.
-func (d *Deployer) DryRun(ctx context.Context, req Request) (*Result, error) {
-	c := d.newCall(req, toPreview)
-	defer c.close()
-	return c.do(ctx, "dry_run", c.validate, c.prepare, c.planAll)
-}
-
-// Plan plans and guards every target, for [Deployer.Apply] or [Plan.Seal]. It
-// creates missing workspaces, empty. The plan is never nil; one that comes with
-// an error has cleaned up already, and holds only its result.
-func (d *Deployer) Plan(ctx context.Context, req Request) (*Plan, error) {
-	c := d.newCall(req, toApply)
-	return c.intoPlan(c.do(ctx, "plan", c.validate, c.prepare, c.planAll))
-}
-
-// Apply applies exactly what was planned, and closes the plan. First it checks
-// that no target's state has moved on; where one has, and planning again shows
-// nothing left to do, that target is unchanged. The result is never nil.
-//
-// Of d's options it uses the guards, the schedule, the concurrency and those
-// that observe. All others are those of the deployer that made the plan.
-func (d *Deployer) Apply(ctx context.Context, plan *Plan) (*Result, error) {
-	c, err := plan.take("was applied already")
-	if err != nil {
-		return collect(plan.request(), &Result{Errors: Errors(err)}), err
-	}
-	defer c.close()
-	guarded := slices.Equal(c.guards, d.settings.guards)
-	c.release = d.settings.release
-	result, err := c.do(ctx, "apply", c.checkExpiry, c.recheckAll(!guarded), c.rollOut)
-	plan.setResult(result)
-	return result, err
-}
-
 // Deploy plans and guards every target, and then applies them. With a
 // [Schedule], it does so stage by stage. The result is never nil.
 func (d *Deployer) Deploy(ctx context.Context, req Request) (*Result, error) {
-	c := d.newCall(req, toApply)
-	defer c.close()
-	return c.do(ctx, "deploy", c.validate, c.prepare, c.rollOut)
+	return d.newCall("deploy", req).run(ctx, allOrNothing(func(ctx context.Context, c *call) error {
+		everyone, err := c.prepare(ctx)
+		if err != nil {
+			return err
+		}
+		return c.rollOut(ctx, everyone, func(ctx context.Context, stage *cohort) ([]ready, error) {
+			return each(ctx, c, stage, stage.plan)
+		}, deployAgain)
+	}))
+}
+
+// DryRun plans and guards every target, and leaves the backend as it found it.
+// The result is never nil.
+func (d *Deployer) DryRun(ctx context.Context, req Request) (*Result, error) {
+	return d.newCall("dry_run", req).run(ctx, func(ctx context.Context, c *call) error {
+		everyone, err := c.prepare(ctx)
+		if err != nil {
+			return err
+		}
+		_, err = each(ctx, c, everyone, everyone.preview)
+		return err
+	})
+}
+
+// Drift compares every target with the real objects and with the artifact. It
+// takes no lock, writes nothing and applies no guard. A target that fails hides
+// no other. The result is never nil, and drift alone is no error.
+func (d *Deployer) Drift(ctx context.Context, req Request) (*Result, error) {
+	return d.newCall("drift", req).run(ctx, func(ctx context.Context, c *call) error {
+		valid, err := c.validate()
+		if err != nil {
+			return err
+		}
+		ctx, round := access.NewRound(ctx, c.sources())
+		reachable := c.resolveEach(ctx, round, valid.Targets)
+		if len(reachable) == 0 {
+			return ctx.Err()
+		}
+		everyone, err := c.gather(ctx, valid, round, reachable, checkVariables)
+		if err != nil {
+			return err
+		}
+		_, err = each(ctx, c, everyone, everyone.drift)
+		return err
+	})
+}
+
+// Drain stops this deployer for good, with the one that it derives from and all
+// their relatives. Applies that are running finish, and nothing new starts: every
+// other call ends with [CodeCanceled]. Drain returns when all calls have, or else
+// with the error of ctx. To interrupt the applies too, cancel their calls.
+func (d *Deployer) Drain(ctx context.Context) error {
+	return d.calls.Halt(ctx, fault.New(fault.Canceled, "the deployer was drained"))
+}
+
+// deployAgain is the verdict on a failed apply of [Deployer.Deploy]. The next call
+// makes new plans, so it can succeed where this one lost a race for a state.
+func deployAgain(err error, _ bool) {
+	if e, ok := errors.AsType[*fault.Error](err); ok && e.Code == fault.PlanStale {
+		e.Retryable, e.Advice = true, "deploy again"
+	}
 }

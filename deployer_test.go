@@ -43,8 +43,8 @@ func TestDeployThenNothingToDo(t *testing.T) {
 		equal(t, s.state.Writes(), writes)
 		equal(t, len(s.state.Locks()), 0)
 		equal(t, s.leftovers(), nil)
-		journal, _ := os.ReadDir(s.path("recovery"))
-		equal(t, len(journal), 0)
+		kept, _ := filepath.Glob(s.path("recovery/*"))
+		equal(t, kept, []string{s.path("recovery/targets")})
 	})
 }
 
@@ -150,7 +150,7 @@ func TestEventsFollowTheWork(t *testing.T) {
 		}
 		equal(t, story, []string{
 			"phase fetch", "phase prepare", "phase init", "phase plan", "phase guard", "target guard planned", "phase apply",
-			"object_start apply terraform_data.xcreate", "object_done apply terraform_data.xcreate", "phase outputs", "target outputs applied",
+			"object_start apply terraform_data.xcreate", "object_done apply terraform_data.xcreate", "phase outputs", "target outputs applied", "end",
 		})
 		equal(t, slices.Compact(applies), []string{"a", "b"})
 	})

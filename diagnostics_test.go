@@ -16,7 +16,7 @@ func TestMessagesSpeakOfWhatTheUserWrote(t *testing.T) {
 		s.dryRun().ok().warns(tfdeploy.WarningUndeclaredVariable, `"retired", so its value in terraform.tfvars`)
 
 		s.module(`module "net" { source = "./absent" }`)
-		s.dryRun().fails(tfdeploy.CodeInitFailed, "child modules or providers", "absent")
+		s.dryRun().fails(tfdeploy.CodeInitFailed, "child modules", "absent")
 
 		s.module("")
 		s.params["backend.bucket"] = "x"

@@ -73,7 +73,7 @@ func TestTheParameterTableMatchesTheCode(t *testing.T) {
 		documented = append(documented, prefix)
 
 		var set []string
-		for _, value := range []string{"7", "7s", "false"} {
+		for _, value := range []string{"7", "7s", "false", "true"} {
 			if params, err := ParseParams(map[string]string{key: value}); err == nil {
 				for f, v := range reflect.ValueOf(params).Fields() {
 					if !v.IsZero() {

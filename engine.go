@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-
-	"github.com/manent-deployer/tfdeploy/internal/engine"
-	"github.com/manent-deployer/tfdeploy/internal/module"
 )
 
 // An Engine finds the OpenTofu or Terraform program, 1.9 or later, to run.
@@ -42,34 +39,6 @@ func (b binary) Find(context.Context, EngineQuery) (string, error) {
 	return filepath.Abs(path)
 }
 
-func (c *call) findEngine(ctx context.Context) error {
-	c.enter(ctx, PhasePrepare)
-	query := EngineQuery{CacheDir: c.cacheDir}
-	query.OpenTofuVersion, query.TerraformVersion = module.VersionFiles(c.artifact.entry.Dir, c.artifact.modulePath())
-	if err := c.identifyEngine(ctx, query); err != nil {
-		return err
-	}
-	if c.sealed != nil && c.sealed.Engine != c.program.String() {
-		return mismatch("the engine is %s, but the plan was made with %s", c.program, c.sealed.Engine)
-	}
-	return nil
-}
-
-func (c *call) identifyEngine(ctx context.Context, query EngineQuery) error {
-	box := sandbox(filepath.Join(c.dir.Path, "engine"))
-	path, err := c.engine.Find(ctx, query)
-	for attempt := 0; err != nil && isTransient(err) && backOff(ctx, attempt); attempt++ {
-		path, err = c.engine.Find(ctx, query)
-	}
-	if err == nil {
-		err = box.create(c.providerMirror)
-	}
-	if err == nil {
-		cmd := engine.Command{Program: path, Dir: box.home(), Env: box.environ(), LogDir: box.log()}
-		c.program, err = engine.Identify(ctx, cmd, c.cache)
-	}
-	if err != nil {
-		return orStopped(ctx, unavailable(CodeEngineUnavailable, err, "there is no engine to run"))
-	}
-	return nil
+func (s *settings) findEngine(ctx context.Context, openTofuVersion, terraformVersion string) (string, error) {
+	return s.engine.Find(ctx, EngineQuery{CacheDir: s.cacheDir, OpenTofuVersion: openTofuVersion, TerraformVersion: terraformVersion})
 }

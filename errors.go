@@ -3,16 +3,21 @@ package tfdeploy
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/hashicorp/go-multierror"
 
+	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/mistake"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
 )
 
 // A Code names a kind of failure. Codes are stable, and later releases may add more.
+// A code is an error itself, so that errors.Is(err, CodeStateLocked) works.
 type Code string
+
+// Error returns the code as text.
+func (c Code) Error() string { return string(c) }
 
 // A retry never helps with these.
 const (
@@ -33,7 +38,7 @@ const (
 	CodeRejected        Code = "rejected"
 )
 
-// A retry is always safe after these.
+// A retry is safe after these, unless the error says otherwise.
 const (
 	CodeApplyFailed Code = "apply_failed"
 	CodeStateLocked Code = "state_locked"
@@ -95,9 +100,9 @@ func (e *Error) Error() string {
 	return e.Target + ": " + e.Message
 }
 
-// Is lets [errors.Is] match [context.Canceled] and [context.DeadlineExceeded].
+// Is lets [errors.Is] match the code, [context.Canceled] and [context.DeadlineExceeded].
 func (e *Error) Is(target error) bool {
-	return e.Code == CodeCanceled && target == context.Canceled ||
+	return target == e.Code || e.Code == CodeCanceled && target == context.Canceled ||
 		e.Code == CodeTimeout && target == context.DeadlineExceeded
 }
 
@@ -126,6 +131,8 @@ func leaves(err error) []error {
 	switch e := err.(type) { //nolint:errorlint // This is the walk that errors.As would do.
 	case nil:
 		return nil
+	case *caused:
+		return []error{e}
 	case *multierror.Error:
 		parts = e.Errors
 	case interface{ Unwrap() []error }:
@@ -147,7 +154,7 @@ func leaves(err error) []error {
 }
 
 // join makes one error of many, one below the other, or nil of none.
-func join(errs []*Error) error {
+func join[E error](errs []E) error {
 	if len(errs) == 1 {
 		return errs[0]
 	}
@@ -158,9 +165,50 @@ func join(errs []*Error) error {
 	return all.ErrorOrNil()
 }
 
-func newError(code Code, format string, args ...any) *Error {
-	retryable := slices.Contains([]Code{CodeApplyFailed, CodeStateLocked, CodeTimeout, CodeCanceled}, code)
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Retryable: retryable}
+// caused is an [Error] in which errors.Is and errors.As also find its cause, such
+// as a guard's own error. The Error itself stays plain data.
+type caused struct {
+	own   *Error
+	cause error
+}
+
+func withCause(e *Error, cause error) error {
+	if cause == nil {
+		return e
+	}
+	return &caused{e, cause}
+}
+
+func (c *caused) Error() string { return c.own.Error() }
+func (c *caused) Unwrap() error { return c.own }
+
+// Is and As keep another call's errors, which a cause may hold, from being taken for this one's.
+func (c *caused) Is(target error) bool {
+	_, isCode := target.(Code) //nolint:errorlint // The target of errors.Is is never wrapped.
+	return !isCode && errors.Is(c.cause, target)
+}
+
+func (c *caused) As(target any) bool {
+	_, isOurs := target.(**Error)
+	return !isOurs && errors.As(c.cause, target)
+}
+
+func fromFault(f *fault.Error, host string, phase Phase, secrets *progress.Secrets) *Error {
+	message, diagnostics := f.Render(secrets.Message)
+	e := &Error{Code: Code(f.Code), Target: host, Phase: phase, Message: message, Retryable: f.Retryable}
+	for _, d := range diagnostics {
+		e.Diagnostics = append(e.Diagnostics, Diagnostic(d))
+	}
+	if l := f.Lock; l != nil {
+		e.Lock = &Lock{ID: secrets.Name(l.ID), Who: secrets.Name(l.Who), Operation: secrets.Name(l.Operation), Created: secrets.Name(l.Created)}
+	}
+	return e
+}
+
+func (e *Error) clone() *Error {
+	own := *e
+	own.Mistakes, own.Diagnostics, own.Lock = slices.Clone(e.Mistakes), slices.Clone(e.Diagnostics), clonePointer(e.Lock)
+	return &own
 }
 
 // mistakes are those of a request. The checks that find them are its methods.

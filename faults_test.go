@@ -173,7 +173,7 @@ func TestAFrozenEngineIsKilledAtLast(t *testing.T) {
 		wait := s.deployInBackground(ctx, tfdeploy.WithGracePeriod(time.Millisecond))
 		s.awaitFile("started")
 		cancel()
-		wait().fails(tfdeploy.CodeStateUnknown, "killed", "terraform_data.frozen", "`unlock`")
+		wait().fails(tfdeploy.CodeStateUnknown, "killed", "terraform_data.frozen", "unlock")
 		equal(t, s.leftovers(), nil)
 		s.nothingRuns()
 	})
@@ -283,7 +283,7 @@ func TestADeadEngineBlocksTheStateUntilItIsDiscarded(t *testing.T) {
 		s.module(`
 			variable "name" {}
 			resource "terraform_data" "db" {
-			  for_each = toset([var.name])
+			  for_each = toset([nonsensitive(var.name)])
 			  provisioner "local-exec" { command = "echo db >> $SITE/built" }
 			}
 			resource "terraform_data" "crash" {

@@ -3,21 +3,26 @@ package tfdeploy
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
 	"sync"
-	"unicode/utf8"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"github.com/manent-deployer/tfdeploy/internal/changes"
-	"github.com/manent-deployer/tfdeploy/internal/pattern"
+	"github.com/manent-deployer/tfdeploy/internal/callback"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/guard"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/target"
 )
 
 // A Guard is a rule of the host's own. It sees each target's plan before any
 // target is applied, and is asked about several targets at once.
 type Guard interface {
 	// Check refuses the plan by returning an error, which is shown to people.
+	// An error with a method Transient() bool that returns true is no verdict but
+	// an outage, and the call may be retried. A panic is never a yes.
 	Check(ctx context.Context, review Review) error
 }
 
@@ -38,98 +43,83 @@ type Review struct {
 	Plan func(ctx context.Context) (*tfjson.Plan, error)
 }
 
-func (r *run) guard(ctx context.Context) error {
-	r.enter(ctx, PhaseGuard)
-	if err := builtInGuard(r.params, r.changes, r.call.clean); err != nil {
+// asRule lets a host's guard review the plans of a session.
+func asRule(hosts Guard, req Request, session *target.Session) guard.Rule {
+	return func(ctx context.Context, planned plan.Planned) error {
+		reader := &planReader{call: ctx, session: session, planned: planned}
+		own := req.clone()
+		review := Review{
+			Request: own, Target: own.Targets[planned.Target.Index],
+			Summary: describe(planned, StatusPlanned, progress.SecretsOf(ctx)), Plan: reader.read,
+		}
+		_, answer := callback.Within(ctx, planned.Target.Timeout, func(ctx context.Context) (struct{}, error) {
+			return struct{}{}, hosts.Check(ctx, review)
+		})
+		unread := reader.close()
+		outage, _ := fault.SaysTransient(answer)
+		e := fault.New(fault.GuardRefused, "a guard refused the plan; nothing was applied\n%v", answer)
+		switch {
+		case answer == nil:
+			return nil
+		case unread != nil && errors.Is(answer, errUnread):
+			return unread // The guard gave no verdict.
+		case outage:
+			e = fault.New(fault.GuardRefused, "a guard is unavailable; nothing was applied\n%v", answer)
+		case errors.Is(answer, callback.ErrBroken):
+			e = fault.New(fault.GuardRefused, "a guard has failed, which is no yes; nothing was applied\n%v", answer)
+		}
+		e.Cause, e.Retryable = answer, outage
+		return fault.OrStopped(ctx, e)
+	}
+}
+
+var errUnread = errors.New("the plan cannot be read")
+
+// A planReader lends a session to a guard, until that has answered.
+type planReader struct {
+	call    context.Context
+	planned plan.Planned
+
+	mu      sync.Mutex
+	session *target.Session
+	failure error
+}
+
+func (r *planReader) read(asking context.Context) (*tfjson.Plan, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.session == nil {
+		return nil, fmt.Errorf("%w after Check has returned", errUnread)
+	}
+	// The guard's context need not derive from the call's, which the engine's run belongs to.
+	ctx, cancel := context.WithCancel(r.call)
+	defer cancel()
+	defer context.AfterFunc(asking, cancel)()
+	whole := new(tfjson.Plan)
+	if r.failure = r.decode(ctx, whole); r.failure != nil {
+		return nil, fmt.Errorf("%w: %s", errUnread, progress.SecretsOf(ctx).Message(r.failure.Error()))
+	}
+	return whole, nil
+}
+
+func (r *planReader) decode(ctx context.Context, whole *tfjson.Plan) error {
+	file, err := r.session.Show(ctx, r.planned)
+	if err != nil {
 		return err
 	}
-	var reading sync.Mutex
-	review := Review{Request: r.call.req, Target: r.target, Summary: r.result}
-	review.Summary.Status, review.Summary.Resources = StatusPlanned, slices.Clone(r.result.Resources)
-	review.Plan = func(ctx context.Context) (*tfjson.Plan, error) {
-		reading.Lock()
-		defer reading.Unlock()
-		return r.wholePlan(ctx)
-	}
-	for _, guard := range r.call.guards {
-		if err := (*guard).Check(ctx, review); len(Errors(err)) > 0 {
-			return join(Errors(err)) // The plan could not be read, which is no verdict.
-		} else if err != nil {
-			return orStopped(ctx, newError(CodeGuardRefused, "a guard refused the plan; nothing was applied\n%v", err))
-		}
-	}
-	return nil
-}
-
-func (r *run) wholePlan(ctx context.Context) (*tfjson.Plan, error) {
-	file, err := r.showPlan(ctx)
-	if err != nil {
-		return nil, err
-	}
 	defer file.Close()
-	plan := new(tfjson.Plan)
-	plan.UseJSONNumber(true)
-	if json.NewDecoder(file).Decode(plan) != nil {
-		return nil, newError(CodePlanFailed, "the engine's JSON form of the plan cannot be read")
+	whole.UseJSONNumber(true)
+	if json.NewDecoder(file).Decode(whole) != nil {
+		return fault.New(fault.PlanFailed, "the engine's JSON form of the plan cannot be read")
 	}
-	return plan, nil
-}
-
-// builtInGuard matches addresses as they are, and shows them cleaned.
-func builtInGuard(p Params, list []changes.Change, clean func(string) string) error {
-	var unknown, protected, counted []changes.Change
-	for _, c := range list {
-		isProtected, wasProtected := pattern.Covers(p.Protect, c.Address), c.Previous != "" && pattern.Covers(p.Protect, c.Previous)
-		allowed := pattern.Covers(p.AllowDestroy, c.Address) && (c.Previous == "" || pattern.Covers(p.AllowDestroy, c.Previous))
-		switch {
-		case !c.Known():
-			c.Reason = "has the action " + c.Action
-			unknown = append(unknown, c)
-		case c.Action == changes.Forget && (isProtected || wasProtected):
-			c.Reason = "forgotten: " + c.Reason
-			protected = append(protected, c)
-		case c.Destroys() && (isProtected || wasProtected):
-			protected = append(protected, c)
-		case wasProtected && !isProtected:
-			c.Reason = "would no longer be protected"
-			protected = append(protected, c)
-		case c.Destroys() && !allowed:
-			counted = append(counted, c)
-		}
-	}
-	switch {
-	case len(unknown) > 0:
-		return newError(CodeGuardRefused, "the plan does something that this release of tfdeploy cannot judge; nothing was applied%s\n"+
-			"upgrade tfdeploy, or do without that feature of the engine", reasons(unknown, clean))
-	case len(protected) > 0:
-		return newError(CodeProtected, "the plan gives up %s that protect covers; nothing was applied%s\n"+
-			"change the module, or change protect if this is meant", objects(len(protected)), reasons(protected, clean))
-	case len(counted) > p.MaxDestroy:
-		return newError(CodeDestroyLimit, "the plan destroys %s and max_destroy is %d; nothing was applied%s\n"+
-			"raise max_destroy, or list them in allow_destroy", objects(len(counted)), p.MaxDestroy, reasons(counted, clean))
-	}
+	delete(whole.OutputChanges, target.RecordOutput)
 	return nil
 }
 
-// reasons lists addresses and reasons in two columns.
-func reasons(list []changes.Change, clean func(string) string) string {
-	const widestColumn = 50
-	lines, width := make([]string, len(list)), 0
-	for i, c := range list {
-		lines[i] = clean(c.Address)
-		width = max(width, min(widestColumn, utf8.RuneCountInString(lines[i])))
-	}
-	for i, c := range list {
-		if lines[i] = fmt.Sprintf("%-*s  %s", width, lines[i], c.Reason); c.Previous != "" {
-			lines[i] += fmt.Sprintf(" (moved from %s)", c.Previous)
-		}
-	}
-	return listing(lines)
-}
-
-func objects(n int) string {
-	if n == 1 {
-		return "1 object"
-	}
-	return fmt.Sprint(n, " objects")
+// close returns why the plan could not be read, if the guard asked for it in vain.
+func (r *planReader) close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.session = nil
+	return r.failure
 }

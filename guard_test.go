@@ -72,6 +72,8 @@ func TestPatternsNameInstancesAndModules(t *testing.T) {
 		equal(t, len(s.state.Resources("a")), 8)
 
 		s.params["allow_destroy"], s.params["max_destroy"], s.params["protect"] = "terraform_data.x, module.m", "1", "terraform_data.other"
+		s.deploy().fails(tfdeploy.CodeProtected, `"terraform_data.other"`, "matches no object")
+		s.params["protect"] = "terraform_data.other*"
 		equal(t, s.deploy().ok().Targets[0].Destroy, 8)
 		equal(t, s.state.Resources("a"), nil)
 	})
@@ -129,6 +131,8 @@ func TestProtectedObjectsAreNotForgotten(t *testing.T) {
 		s.module(removed("terraform_data.db"))
 		s.guardedBy(protect).fails(tfdeploy.CodeProtected, "terraform_data.db  forgotten")
 
+		s.deploy().fails(tfdeploy.CodeDestroyLimit, "destroys or forgets 1 object")
+		s.params["allow_destroy"] = "terraform_data.db"
 		forgot := s.deploy().ok().has(tfdeploy.StatusApplied).Targets[0]
 		equal(t, forgot.Resources[0].Action, tfdeploy.ActionForget)
 		equal(t, forgot.Destroy, 0)

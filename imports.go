@@ -22,19 +22,17 @@ type ImportRef struct {
 }
 
 // Resolve returns the request with the imported targets and parameters added.
+// Imported values are taken as they are: no placeholder in them is expanded.
 // The results are those of the earlier deploys, by their names as imports. The
 // error lists every mistake.
 func (i Imports) Resolve(req Request, results map[string]*Result) (Request, error) {
 	var wrong mistakes
-	req.Targets = slices.Clone(req.Targets)
+	req = req.clone()
 	for _, ref := range i.TargetsFrom {
 		exported, _ := wrong.lookUp(ref, ExportTargets, results)
 		for _, target := range exported.Targets {
 			req.Targets = append(req.Targets, Target{Host: target.Host, Labels: target.Labels})
 		}
-	}
-	for _, family := range req.Params.families() {
-		*family = maps.Clone(*family)
 	}
 	taken := req.Params.flat()
 	for _, key := range slices.Sorted(maps.Keys(i.ParamsFrom)) {
@@ -42,6 +40,7 @@ func (i Imports) Resolve(req Request, results map[string]*Result) (Request, erro
 			wrong.Add("%s is set both as a parameter and in params_from; keep one", key)
 		} else if exported, ok := wrong.lookUp(i.ParamsFrom[key], ExportString, results); ok {
 			wrong.setParam(&req.Params, key, exported.Value)
+			req.Params.Verbatim = append(req.Params.Verbatim, key)
 		}
 	}
 	return req, wrong.err()

@@ -80,6 +80,7 @@ func TestTheStoredSealedPlanIsRead(t *testing.T) {
 	must(t, err)
 	var want tfdeploy.Sealed
 	must(t, json.Unmarshal(read("described.json"), &want))
+	want.Result.Release = tfdeploy.ReleaseName{Application: "shop", Environment: "prod", Artifact: "net", Version: "1.0.0"}
 	equal(t, got, &want)
 }
 

@@ -48,7 +48,7 @@ func TestChildModulesDeployOnceAndStayPut(t *testing.T) {
 			"modules/net/main.tf": stable + fmt.Sprintf(`module "app" { source = "git::file://%s//app?ref=v1" }`, repository), "modules/net/data": "net",
 		})
 		s.archive(files)
-		s.params["module_dir"] = "envs/prod"
+		s.params["module_dir"], s.params["require_lock_file"] = "envs/prod", "false"
 		equal(t, s.deploy().ok().Warnings, nil)
 		equal(t, s.state.Resources("a"), []string{
 			"module.net.module.app.module.base.random_pet.name", "module.net.module.app.terraform_data.place", "module.net.terraform_data.place",
@@ -91,7 +91,7 @@ func TestVariablesInModuleSourcesAndTheBackend(t *testing.T) {
 		}
 		s.archive(files)
 		s.hosts("a", "b")
-		s.params["var.host"] = "{host}"
+		s.params["var.host"], s.params["require_lock_file"] = "{host}", "false"
 		s.planThenApply().ok()
 		equal(t, s.state.Resources("a"), []string{"module.own.terraform_data.a"})
 		equal(t, s.state.Resources("b"), []string{"module.own.random_pet.name"})
@@ -111,7 +111,7 @@ func TestAVariableInARemoteModulesSource(t *testing.T) {
 		})
 		s.module(fmt.Sprintf("%s\nmodule \"far\" {\n source = \"git::file://%s\"\n host = var.host\n}", host, repository))
 		s.hosts("a", "b")
-		s.params["var.host"] = "{host}"
+		s.params["var.host"], s.params["require_lock_file"] = "{host}", "false"
 		s.applyApproved(s.sealPlan()).ok()
 		equal(t, s.state.Resources("a"), []string{"module.far.module.own.terraform_data.a"})
 		equal(t, s.state.Resources("b"), []string{"module.far.module.own.terraform_data.b"})
@@ -134,6 +134,7 @@ func TestOnlyFixedModulesAreFetchedOnceForAnArtifact(t *testing.T) {
 		s.secrets["rewrite"] = "url." + strings.Replace(server.URL, "//", "//ci:git-token@", 1) + ".insteadOf"
 		s.params["plain_env.GIT_CONFIG_COUNT"], s.params["env.GIT_CONFIG_KEY_0"], s.params["plain_env.GIT_CONFIG_VALUE_0"] = "1", "rewrite", server.URL
 
+		s.params["require_lock_file"] = "false"
 		s.module(fmt.Sprintf(`module "far" { source = "git::%s/?ref=v1" }`, server.URL))
 		equal(t, []int{fetches(s.request()), fetches(s.request())}, []int{1, 1})
 
@@ -171,6 +172,7 @@ func TestAModuleWithAnAbsolutePathIsAppliedAsPlanned(t *testing.T) {
 		must(t, os.Symlink("../shared.sh", filepath.Join(dir, "top", "linked.sh")))
 		must(t, os.Symlink("../beside", filepath.Join(dir, "top", "beside")))
 		s.module(fmt.Sprintf(`module "top" { source = "%s/top" }`, dir))
+		s.params["require_lock_file"] = "false"
 		approved := s.sealPlan()
 		must(t, tree.Remove(dir))
 		s.applyApproved(approved).ok()

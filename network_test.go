@@ -147,7 +147,7 @@ func TestBehindAProxyWithPrivateSources(t *testing.T) {
 		}))
 		corp.Handle("mirror.corp.localhost/providers/"+s.registry()+"/hashicorp/random/package.zip", mirror) // A package is only a link, so it needs no token.
 
-		s.module(`module "pets" { source = "git::https://git.corp.localhost/pets.git?ref=v1" }`, "random")
+		s.module(`module "pets" { source = "git::https://git.corp.localhost/pets.git?ref=v1.0.0" }`, "random")
 		s.options = append(s.options, tfdeploy.WithProviderMirror("https://mirror.corp.localhost/providers"))
 		for key, address := range s.params {
 			s.params[key] = strings.Replace(address, s.state.URL, "https://state.corp.localhost", 1)

@@ -15,6 +15,9 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/manent-deployer/tfdeploy/internal/capacity"
+	"github.com/manent-deployer/tfdeploy/internal/target"
 )
 
 const (
@@ -34,16 +37,17 @@ func (o Option) apply(s *settings) error {
 }
 
 type settings struct {
-	release
+	applying
 
 	engine         Engine
 	backend        Backend
-	secrets        SecretResolver
+	resolver       SecretResolver
 	inheritEnv     []string
 	providerMirror string
 	grace          time.Duration
 	planExpiry     time.Duration
-	schemaCache    schemaCacheSettings
+	schemaCache    target.SchemaCache
+	engines        *capacity.Engines
 
 	artifactTypes []string
 	limits        ArtifactLimits
@@ -54,21 +58,26 @@ type settings struct {
 	cacheLimit                     int64
 }
 
-// release is the part of the settings that may differ between a plan and its apply.
-type release struct {
-	guards      []*Guard // pointers, since a guard need not be comparable
+// applying is the part of the settings that may differ between a plan and its apply.
+type applying struct {
+	observing
+	guards      []Guard
 	schedule    Schedule
 	concurrency int
-	onEvent     func(Event)
-	logger      *slog.Logger
-	tracer      trace.Tracer
+}
+
+type observing struct {
+	onEvent func(Event)
+	logger  *slog.Logger
+	tracer  trace.Tracer
 }
 
 func defaultSettings() settings {
 	s := settings{
 		engine: Binary("tofu"), artifactTypes: []string{defaultArtifactType},
 		grace: 5 * time.Minute, planExpiry: 72 * time.Hour, cacheLimit: 10 << 30,
-		release: release{logger: slog.New(slog.DiscardHandler), tracer: noop.Tracer{}},
+		engines:  capacity.NewEngines(0),
+		applying: applying{observing: observing{logger: slog.New(slog.DiscardHandler), tracer: noop.Tracer{}}},
 	}
 	s.workDir, _ = filepath.Abs(os.TempDir())
 	s.cacheDir = filepath.Join(s.workDir, fmt.Sprint("tfdeploy-cache-", os.Getuid()))
@@ -94,15 +103,10 @@ func WithBackend(backend Backend) Option {
 	return func(s *settings) error { s.backend = backend; return nil }
 }
 
-// WithSecrets sets where secrets come from. By default there are none.
-func WithSecrets(resolver SecretResolver) Option {
-	return func(s *settings) error { s.secrets = resolver; return nil }
-}
-
 // WithGuard adds a guard, which sees each plan that the built-in ones have passed.
 func WithGuard(guard Guard) Option {
 	return func(s *settings) error {
-		s.guards = append(slices.Clip(s.guards), &guard)
+		s.guards = append(slices.Clip(s.guards), guard)
 		return require(guard != nil, "a guard is nil")
 	}
 }
@@ -114,13 +118,31 @@ func WithSchedule(schedule Schedule) Option {
 }
 
 // WithConcurrency sets how many targets a call applies at once. The default is
-// one, or with a [Schedule] as many as its batches allow. Plans are bounded by
-// the machine's cores and memory instead.
+// one, or with a [Schedule] as many as its batches allow.
 func WithConcurrency(n int) Option {
 	return func(s *settings) error {
 		s.concurrency = n
 		return require(n >= 1, "concurrency is %d, but must be 1 or more", n)
 	}
+}
+
+// WithMaxEngines sets how many engine commands run at once, over all calls of the
+// deployers that have this option or derive from one that has. By default the
+// machine decides, by its memory and by how much of its processors they use.
+func WithMaxEngines(n int) Option {
+	engines := capacity.NewEngines(max(n, 1))
+	return func(s *settings) error {
+		s.engines = engines
+		return require(n >= 1, "max_engines is %d, but must be 1 or more", n)
+	}
+}
+
+// WithSchemaCache makes plans with large providers, such as AWS's, several times
+// faster, by keeping their schemas in the cache directory and showing the engine
+// only the types in use. A plan that fails so is made again in the usual way, and
+// an apply never uses the cache. It is off by default.
+func WithSchemaCache() Option {
+	return func(s *settings) error { s.schemaCache.On = true; return nil }
 }
 
 // WithGracePeriod sets how long an interrupted engine may take to finish what it
@@ -140,21 +162,6 @@ func WithPlanExpiry(expiry time.Duration) Option {
 	}
 }
 
-// WithInheritEnv names variables of the host's environment that the engine gets
-// too, such as HTTPS_PROXY. By default it gets only PATH, TZ and LANG.
-func WithInheritEnv(names ...string) Option {
-	return func(s *settings) error {
-		s.inheritEnv = slices.Clone(names)
-		var faults []string
-		for _, name := range names {
-			if fault := envNameFault(name); fault != "" {
-				faults = append(faults, fmt.Sprintf("%q %s", name, fault))
-			}
-		}
-		return require(len(faults) == 0, "inherit_env: %s", strings.Join(faults, "; "))
-	}
-}
-
 // WithProviderMirror takes all providers from an https network mirror, or from a
 // directory given by its absolute path. By default they come from their registries.
 func WithProviderMirror(mirror string) Option {
@@ -167,33 +174,6 @@ func WithProviderMirror(mirror string) Option {
 		return require(err == nil && u.Scheme == "https" && u.Host != "" && u.User == nil,
 			"the provider mirror must be an absolute directory, or an https URL without credentials")
 	}
-}
-
-// WithCacheDir sets where verified providers, unpacked artifacts, child modules
-// and engines are kept. One user's processes may share it. The default is
-// tfdeploy in [os.UserCacheDir].
-func WithCacheDir(dir string) Option {
-	return func(s *settings) error { return setDir(&s.cacheDir, dir, "cache") }
-}
-
-// WithCacheLimit bounds the cache, apart from what is in use. The default is 10 GiB.
-func WithCacheLimit(bytes int64) Option {
-	return func(s *settings) error {
-		s.cacheLimit = bytes
-		return require(bytes > 0, "the cache limit is %d, but must be above zero", bytes)
-	}
-}
-
-// WithWorkDir sets where calls make their private directories. The default is [os.TempDir].
-func WithWorkDir(dir string) Option {
-	return func(s *settings) error { return setDir(&s.workDir, dir, "work") }
-}
-
-// WithRecoveryDir sets where a state is kept that its backend refused. It must
-// outlive the process, and so in a container be on a volume. The default is
-// tfdeploy/recovery in $XDG_STATE_HOME, or else in ~/.local/state.
-func WithRecoveryDir(dir string) Option {
-	return func(s *settings) error { return setDir(&s.recoveryDir, dir, "recovery") }
 }
 
 // WithEvents reports progress. Within one call the handler is never run twice at
@@ -216,14 +196,6 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 		}
 		return nil
 	}
-}
-
-func setDir(field *string, dir, purpose string) (err error) {
-	if dir == "" {
-		return fmt.Errorf("the %s directory is empty", purpose)
-	}
-	*field, err = filepath.Abs(dir)
-	return err
 }
 
 func require(ok bool, format string, args ...any) error {

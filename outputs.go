@@ -1,28 +1,13 @@
 package tfdeploy
 
 import (
-	"context"
-	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/bundle"
 	"github.com/manent-deployer/tfdeploy/internal/outputs"
-	"github.com/manent-deployer/tfdeploy/internal/state"
 )
-
-// finish gives the target its last status, and those outputs that are safe to hand back.
-func (r *run) finish(ctx context.Context, status Status, outputs state.Outputs) {
-	r.enter(ctx, PhaseOutputs)
-	public := outputs.Public()
-	for _, name := range slices.Sorted(maps.Keys(public)) {
-		if r.call.redactor.Contains(public[name]) {
-			r.warn(WarningOutputWithheld, fmt.Sprintf("output %q holds a secret, and is withheld; mark it as sensitive", name))
-		} else {
-			put(&r.result.Outputs, name, public[name])
-		}
-	}
-	r.reach(status)
-}
 
 // An Export picks an output for later deploys.
 type Export struct {
@@ -69,6 +54,15 @@ func (m *mistakes) checkExports(exports map[string]Export) {
 	}
 }
 
+// checkExports is the [check] that a mistyped export fails before the apply, and not after.
+func (c *call) checkExports(code bundle.Code, _ []access.Access) error {
+	declared := map[string]bool{}
+	for name, output := range code.Module.Outputs {
+		declared[name] = output.Sensitive
+	}
+	return checkExportsAgainst(c.req, declared)
+}
+
 // checkExportsAgainst refuses the exports that would fail after the apply. It takes
 // the module's outputs by name, with whether each is declared sensitive.
 func checkExportsAgainst(req Request, declared map[string]bool) error {
@@ -82,10 +76,7 @@ func checkExportsAgainst(req Request, declared map[string]bool) error {
 // collect makes one result for all of a request's targets. A target in no part is
 // skipped, and for one in several the last part counts.
 func collect(req Request, parts ...*Result) *Result {
-	result := &Result{Release: ReleaseName{
-		Tenant: req.Tenant, Application: req.Application, Environment: req.Environment,
-		Artifact: req.Artifact.Name, Version: req.Artifact.Version,
-	}}
+	result := &Result{Release: req.name()}
 	var skipped []TargetResult
 	for _, target := range req.Targets {
 		skipped = append(skipped, TargetResult{Host: target.Host, Status: StatusSkipped})

@@ -3,16 +3,17 @@ package tfdeploy
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 
-	"github.com/manent-deployer/tfdeploy/internal/archive"
-	"github.com/manent-deployer/tfdeploy/internal/module"
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/bundle"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/pack"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/sandbox"
 )
 
 var platformName = regexp.MustCompile(`^[a-z0-9]+_[a-z0-9]+$`)
@@ -49,82 +50,77 @@ type Omission struct {
 // that is left out, .terraformignore must list or keep it. A link or a local
 // module that leads outside dir is an error.
 func (d *Deployer) Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (sha256 string, err error) {
-	c := d.newCall(Request{}, toWatch)
-	defer c.close()
-	p := &packing{run: c.newRun("pack", inputs{}), PackOptions: opts, source: dir, out: w}
-	c.runs = []*run{p.run}
-	_, err = c.do(ctx, "pack", p.checkArguments, c.makeDir, c.resolveSecrets, p.pack)
-	return c.artifact.sha256, err
+	if err := checkPacking(dir, w, opts); err != nil {
+		return "", err
+	}
+	_, err = d.newCall("pack", Request{}).run(ctx, func(ctx context.Context, c *call) error {
+		artifact, err := c.build(ctx, dir, w, opts)
+		if refusal, ok := errors.AsType[*pack.Error](err); ok {
+			e := fault.New(fault.InvalidArtifact, "%s was not packed: %v", dir, refusal).Advise(refusal.Advice)
+			e.Diagnostics = refusal.Diagnostics
+			return e
+		} else if err != nil {
+			return err
+		}
+		if sha256, err = artifact.Write(ctx, w); err != nil {
+			return fault.OrStopped(ctx, fault.Because(fault.ArtifactUnavailable, err, "the artifact could not be written"))
+		}
+		return nil
+	})
+	return sha256, err
 }
 
-// A packing is one call of Pack.
-type packing struct {
-	*run
-	PackOptions
-	source string
-	out    io.Writer
-}
-
-func (p *packing) pack(ctx context.Context) error {
-	staged, err := pack.Stage(ctx, p.source, filepath.Join(p.call.dir.Path, "staged"), p.stageOptions())
+func (c *call) build(ctx context.Context, dir string, w io.Writer, opts PackOptions) (none pack.Artifact, _ error) {
+	site, err := c.openSite()
 	if err != nil {
-		return p.explain(err)
+		return none, err
 	}
-	p.tell(staged.LeftOut)
-	inspected, err := p.inspect(ctx, staged)
+	staged, err := pack.Stage(ctx, dir, site.Path("staged"), c.stageOptions(site, w, opts))
 	if err != nil {
-		return err
+		return none, err
 	}
-	fetched, err := p.fetchChildren(ctx, inspected)
+	opts.tell(ctx, staged.LeftOut)
+	engine := pack.Engine{Site: site, Env: access.Inherit(ctx, c.inheritEnv)}
+	if engine.Program, err = bundle.FindEngine(ctx, site, c.findEngine, staged.Dir, staged.ModuleDir); err != nil {
+		return none, err
+	}
+	inspected, err := staged.Inspect(engine.Program.IsTofu())
 	if err != nil {
-		return err
+		return none, err
+	}
+	c.secrets.Hide(inspected.Credentials...)
+	fetched, err := engine.Fetch(ctx, inspected)
+	if err != nil {
+		return none, err
 	}
 	artifact, err := inspected.Vendor(ctx, fetched)
 	if err != nil {
-		return p.explain(err)
+		return none, err
 	}
-	p.tell(artifact.NotVendored)
-	if err := p.verify(ctx, artifact); err != nil {
-		return err
-	}
-	if p.call.artifact.sha256, err = artifact.Write(ctx, p.out); err != nil {
-		return orStopped(ctx, unavailable(CodeArtifactUnavailable, err, "the artifact could not be written"))
-	}
-	return nil
+	opts.tell(ctx, artifact.NotVendored)
+	return artifact, engine.Verify(ctx, artifact, opts.Platforms)
 }
 
-func (p *packing) tell(omissions []pack.Omission) {
-	for _, o := range omissions {
-		p.call.logger.Warn("tfdeploy: left out of the artifact", "name", o.Name, "reason", o.Reason)
-		if p.LeftOut != nil {
-			p.LeftOut(Omission(o))
+func (o PackOptions) tell(ctx context.Context, omissions []pack.Omission) {
+	for _, omission := range omissions {
+		progress.Log(ctx).WarnContext(ctx, "tfdeploy: left out of the artifact", "name", omission.Name, "reason", omission.Reason)
+		if o.LeftOut != nil {
+			o.LeftOut(Omission(omission))
 		}
 	}
 }
 
-// explain passes on the machine's own failures, such as a full disk.
-func (p *packing) explain(err error) error {
-	if fault, ok := errors.AsType[*pack.Error](err); ok {
-		return p.refuse("%v", fault)
-	}
-	return err
-}
-
-func (p *packing) refuse(format string, args ...any) *Error {
-	return newError(CodeInvalidArtifact, "%s was not packed: %s", p.source, fmt.Sprintf(format, args...))
-}
-
-func (p *packing) checkArguments(context.Context) error {
+func checkPacking(dir string, w io.Writer, opts PackOptions) error {
 	var wrong mistakes
-	if info, err := os.Stat(p.source); err != nil {
+	if info, err := os.Stat(dir); err != nil {
 		wrong.Add("the directory to pack cannot be read: %v", err)
 	} else if !info.IsDir() {
-		wrong.Add("%s is not a directory; pack the one that holds the module", p.source)
+		wrong.Add("%s is not a directory; pack the one that holds the module", dir)
 	}
-	if p.out == nil {
+	if w == nil {
 		wrong.Add("the writer is nil")
 	}
-	for _, platform := range p.Platforms {
+	for _, platform := range opts.Platforms {
 		if !platformName.MatchString(platform) {
 			wrong.Add("%q is not a platform, such as linux_amd64 or darwin_arm64", platform)
 		}
@@ -132,41 +128,13 @@ func (p *packing) checkArguments(context.Context) error {
 	return wrong.err()
 }
 
-func (p *packing) stageOptions() pack.Options {
-	c := p.call
-	opts := pack.Options{
-		ModuleDir: p.ModuleDir,
-		Limits:    archive.Limits{Bytes: c.limits.UnpackedBytes, Entries: c.limits.Entries},
-		OwnDirs:   []string{c.dir.Path, c.workDir, c.cacheDir, c.recoveryDir},
+func (s *settings) stageOptions(site *sandbox.Site, w io.Writer, opts PackOptions) pack.Options {
+	staging := pack.Options{ModuleDir: opts.ModuleDir, Limits: s.limits.ofArchive(), OwnDirs: []string{site.Path(), s.workDir, s.cacheDir, s.recoveryDir}}
+	if dir, ok := s.backend.(localBackend); ok {
+		staging.OwnDirs = append(staging.OwnDirs, string(dir))
 	}
-	if dir, ok := c.backend.(localBackend); ok {
-		opts.OwnDirs = append(opts.OwnDirs, string(dir))
+	if file, ok := w.(interface{ Stat() (fs.FileInfo, error) }); ok {
+		staging.Output, _ = file.Stat() // What has no place on a disk is in no directory.
 	}
-	if file, ok := p.out.(interface{ Stat() (fs.FileInfo, error) }); ok {
-		opts.Output, _ = file.Stat() // What has no place on a disk is in no directory.
-	}
-	return opts
-}
-
-// inspect finds the module's engine, and reads the module as a deploy will.
-func (p *packing) inspect(ctx context.Context, staged pack.Staged) (pack.Inspected, error) {
-	c, a := p.call, &p.call.artifact
-	c.enter(ctx, PhasePrepare)
-	p.phase, p.span = c.phase, c.span
-	query := EngineQuery{CacheDir: c.cacheDir}
-	query.OpenTofuVersion, query.TerraformVersion = module.VersionFiles(staged.Dir, staged.ModuleDir)
-	if err := c.identifyEngine(ctx, query); err != nil {
-		return pack.Inspected{}, err
-	}
-	inspected, err := staged.Inspect(c.program.IsTofu())
-	if err != nil {
-		return inspected, p.explain(err)
-	}
-	c.redactor.Add(inspected.Credentials...)
-	a.moduleDir, a.module = staged.ModuleDir, inspected.Module
-	a.locks, err = module.ReadLocks(filepath.Join(staged.Dir, staged.ModuleDir, module.LockFile))
-	if a.hasLocks = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return inspected, newError(CodeLockFile, "the lock file cannot be read: %v\nmend it, or delete it to have one written", err)
-	}
-	return inspected, nil
+	return staging
 }

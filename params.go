@@ -11,10 +11,11 @@ import (
 
 	"github.com/manent-deployer/tfdeploy/internal/mistake"
 	"github.com/manent-deployer/tfdeploy/internal/pattern"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
 )
 
 const (
-	defaultWorkspace   = "default"
+	defaultWorkspace   = spec.DefaultWorkspace
 	defaultTimeout     = time.Hour
 	defaultLockTimeout = 30 * time.Second
 	maxParallelism     = 256
@@ -48,7 +49,7 @@ type Params struct {
 	// require_locking=false: accept a backend that takes no lock.
 	AllowUnlocked bool `json:"allow_unlocked,omitempty"`
 
-	// max_destroy: the most objects that one target's plan may destroy. The default is none.
+	// max_destroy: the most objects that one target's plan may destroy or forget. The default is none.
 	MaxDestroy int `json:"max_destroy,omitempty"`
 	// protect: addresses that may be neither destroyed nor forgotten. In a
 	// pattern * matches anything, and an address covers all that is below it.
@@ -59,7 +60,7 @@ type Params struct {
 	// module_dir: the root module's directory in the artifact. By default it is
 	// the artifact's root, or its only directory.
 	ModuleDir string `json:"module_dir,omitempty"`
-	// require_lock_file=false: accept a module without .terraform.lock.hcl.
+	// require_lock_file=false: accept a module without .terraform.lock.hcl, and child modules that float.
 	AllowMissingLockFile bool `json:"allow_missing_lock_file,omitempty"`
 	// parallelism: the engine's -parallelism, 1 to 256. The default is the engine's.
 	Parallelism int `json:"parallelism,omitempty"`
@@ -116,7 +117,24 @@ func (p *Params) flat() map[string]string {
 	set("timeout", cmp.Or(p.Timeout, defaultTimeout).String(), defaultTimeout.String())
 	set("lock_timeout", p.lockTimeout().String(), defaultLockTimeout.String())
 	set("require_lock_file", strconv.FormatBool(!p.AllowMissingLockFile), "true")
+	set("require_locking", strconv.FormatBool(!p.AllowUnlocked), "true")
+	set("claim_state", strconv.FormatBool(p.ClaimState), "false")
 	return flat
+}
+
+// bound is what a sealed plan is bound to. The two that it leaves out only decide whether a plan may be made.
+func (p Params) bound() map[string]string {
+	p.ClaimState, p.AllowUnlocked = false, false
+	return p.flat()
+}
+
+func (p Params) clone() Params {
+	for _, family := range p.families() {
+		*family = maps.Clone(*family)
+	}
+	p.Verbatim, p.Protect, p.AllowDestroy = slices.Clone(p.Verbatim), slices.Clone(p.Protect), slices.Clone(p.AllowDestroy)
+	p.LockTimeout = clonePointer(p.LockTimeout)
+	return p
 }
 
 // families maps each prefix of the flat form to its field.
@@ -167,14 +185,20 @@ var scalarParams = map[string]func(p *Params, text string) (want string){
 		p.LockTimeout = &d
 		return ""
 	},
-	"require_lock_file": func(p *Params, text string) string {
-		required, err := strconv.ParseBool(text)
+	"require_lock_file": switchParam(func(p *Params, on bool) { p.AllowMissingLockFile = !on }),
+	"require_locking":   switchParam(func(p *Params, on bool) { p.AllowUnlocked = !on }),
+	"claim_state":       switchParam(func(p *Params, on bool) { p.ClaimState = on }),
+}
+
+func switchParam(set func(p *Params, on bool)) func(*Params, string) string {
+	return func(p *Params, text string) string {
+		on, err := strconv.ParseBool(text)
 		if err != nil {
 			return "true or false"
 		}
-		p.AllowMissingLockFile = !required
+		set(p, on)
 		return ""
-	},
+	}
 }
 
 func nearestParam(key string) string {

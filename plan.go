@@ -4,77 +4,237 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/manent-deployer/tfdeploy/internal/changes"
-	"github.com/manent-deployer/tfdeploy/internal/engine"
-	"github.com/manent-deployer/tfdeploy/internal/state"
-	"github.com/manent-deployer/tfdeploy/internal/tree"
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
 )
-
-// shownPlan, in the sandbox, is the plan as JSON.
-const shownPlan = "plan.json"
 
 // A Plan holds every target's saved plan, all of them guarded. Its files hold
 // secrets, so close it when it is no longer needed. It is safe for concurrent use.
 type Plan struct {
+	req Request
+
 	mu     sync.Mutex
-	req    Request
 	result *Result
-	call   *call  // nil once the plan cannot be applied
-	fate   string // why not
+	held   *heldPlan // nil while the plan cannot be applied
+	fate   string    // why not
 }
 
-func (c *call) intoPlan(result *Result, err error) (*Plan, error) {
-	plan := &Plan{req: c.req, result: result, call: c}
+// A heldPlan is what outlives the call that made it.
+type heldPlan struct {
+	release
+	settings settings
+	secrets  *progress.Secrets
+	// plans are in the order of the targets.
+	plans    []plan.Planned
+	warnings []Warning
+	expires  time.Time
+}
+
+// The fates of a plan.
+const (
+	fateFailed   = "was refused or has failed"
+	fateApplying = "is being applied"
+	fateApplied  = "was applied already"
+	fateClosed   = "was closed"
+)
+
+// Plan plans and guards every target, for [Deployer.Apply] or [Plan.Seal]. It
+// creates missing workspaces, empty. The plan is never nil; one that comes with
+// an error has cleaned up already, and holds only its result.
+func (d *Deployer) Plan(ctx context.Context, req Request) (*Plan, error) {
+	expires := time.Now().Add(d.settings.planExpiry)
+	return d.newCall("plan", req).hold(ctx, func(ctx context.Context, c *call) (*heldPlan, error) {
+		everyone, err := c.prepare(ctx)
+		if err != nil {
+			return nil, err
+		}
+		guarded, err := each(ctx, c, everyone, everyone.plan)
+		if err != nil {
+			return nil, err
+		}
+		return &heldPlan{release: everyone.release, plans: plansOf(guarded), expires: expires}, nil
+	})
+}
+
+// Apply applies exactly what was planned. First it gets fresh credentials, checks
+// that no target's state has moved on, and asks the guards again. Where a state
+// has moved on, and planning again shows nothing left to do, that target is
+// unchanged. The result is never nil.
+//
+// Apply closes the plan, unless it may be retried, or has started nothing and
+// found the plan neither stale nor expired.
+//
+// Of d's options it uses the guards, the schedule, the concurrency and those
+// that observe. All others are those of the deployer that made the plan.
+func (d *Deployer) Apply(ctx context.Context, p *Plan) (*Result, error) {
+	c := d.newCall("apply", p.request())
+	held, err := p.take()
 	if err != nil {
-		c.close()
-		plan.call, plan.fate = nil, "was refused or has failed"
+		return c.run(ctx, func(context.Context, *call) error { return err })
 	}
-	return plan, err
+	c.settings, c.secrets = held.settings, held.secrets
+	c.applying = d.settings.applying
+	c.warn(held.warnings...)
+	for _, planned := range held.plans {
+		c.note(describe(planned, StatusPlanned, c.secrets))
+	}
+
+	var started atomic.Bool
+	result, err := c.run(ctx, allOrNothing(func(ctx context.Context, c *call) error {
+		return held.apply(ctx, c, func(err error, began bool) {
+			if began {
+				started.Store(true)
+				planIsSpent(err)
+			}
+		})
+	}))
+	p.giveBack(held, result, err != nil && (Retryable(err) || !started.Load() && !isVoid(err)))
+	return result, err
+}
+
+func (h *heldPlan) apply(ctx context.Context, c *call, judge verdict) error {
+	recheck := func(ctx context.Context, stage *cohort) ([]ready, error) {
+		if err := checkExpiry(h.expires); err != nil {
+			return nil, err
+		}
+		return each(ctx, c, stage, func(ctx context.Context, with access.Access) (ready, error) {
+			return stage.recheck(ctx, with, h.plans[with.Target.Index])
+		})
+	}
+	everyone, err := c.resolveAfresh(ctx, h.release, h.spec.Targets)
+	if err != nil {
+		return err
+	}
+	// A stale plan in the last stage must stop the first, which then needs no check of its own.
+	checked, err := recheck(ctx, everyone)
+	if err != nil {
+		return err
+	}
+	return c.rollOut(ctx, everyone, func(ctx context.Context, stage *cohort) (guarded []ready, err error) {
+		if checked == nil {
+			return recheck(ctx, stage)
+		}
+		for _, with := range stage.access {
+			guarded = append(guarded, checked[with.Target.Index])
+		}
+		checked = nil
+		return guarded, checkExpiry(h.expires)
+	}, judge)
+}
+
+// planIsSpent corrects the error of an apply that has changed a part of its state: the same plan can now only be stale.
+func planIsSpent(err error) {
+	if e, ok := errors.AsType[*fault.Error](err); ok && e.Retryable {
+		e.Retryable = false
+		e.Advise("this plan was applied in part, and cannot be applied again; make a new one")
+	}
+}
+
+// isVoid reports whether a plan can never be applied.
+func isVoid(err error) bool { return errors.Is(err, CodePlanStale) || errors.Is(err, CodePlanExpired) }
+
+func checkExpiry(expires time.Time) error {
+	if time.Now().After(expires) {
+		return fault.New(fault.PlanExpired, "the plan expired at %s, and no more of it is applied; plan again", expires.UTC().Format(time.RFC3339))
+	}
+	return nil
+}
+
+// hold runs a chain whose plans, and so whose directory, outlive the call.
+func (c *call) hold(ctx context.Context, steps func(context.Context, *call) (*heldPlan, error)) (*Plan, error) {
+	p := &Plan{req: c.req, fate: fateFailed}
+	result, err := c.run(ctx, allOrNothing(func(ctx context.Context, c *call) (err error) {
+		if p.held, err = steps(ctx, c); err == nil {
+			c.site = nil
+		}
+		return err
+	}))
+	if p.held != nil {
+		p.held.settings, p.held.secrets, p.held.warnings = c.settings, c.secrets, slices.Clone(c.warnings)
+	}
+	if err != nil && p.held != nil { // The event handler has failed at the very end.
+		_ = p.held.close()
+		p.held = nil
+	}
+	if p.result = result.clone(); p.held != nil {
+		// Its files hold secrets, so they also go with a plan that the host has forgotten.
+		runtime.AddCleanup(p, func(held *heldPlan) { _ = held.close() }, p.held)
+	}
+	return p, err
+}
+
+func plansOf(guarded []ready) (plans []plan.Planned) {
+	for _, r := range guarded {
+		plans = append(plans, r.guarded.Planned())
+	}
+	return plans
 }
 
 // Result says what is planned or, after [Deployer.Apply], what was done.
 func (p *Plan) Result() *Result {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.result
+	return p.result.clone()
 }
 
-// Close removes the plan's files. It does nothing to a plan that has failed, is
-// closed already, or was given to [Deployer.Apply].
+// Close removes the plan's files. It does nothing to a plan that has failed or is closed already.
 func (p *Plan) Close() error {
-	c, err := p.take("was closed")
-	if err != nil {
-		return nil //nolint:nilerr // There is nothing to close.
-	}
-	return c.cleanUp()
-}
-
-// take hands the plan's call to its only user.
-func (p *Plan) take(fate string) (*call, error) {
 	if p == nil {
-		return nil, newError(CodeInvalidRequest, "the plan is nil")
+		return nil
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c, err := p.usable()
-	if err == nil {
-		p.call, p.fate = nil, fate
+	held := p.held
+	if held != nil || p.fate == fateApplying {
+		p.held, p.fate = nil, fateClosed
 	}
-	return c, err
+	if held == nil {
+		return nil
+	}
+	return held.close()
 }
 
-func (p *Plan) usable() (*call, error) {
-	if p.call == nil {
-		return nil, newError(CodeInvalidRequest, "this plan %s; make a new one", cmp.Or(p.fate, "is empty"))
+func (h *heldPlan) close() error { return h.fleet.Bundle.Site.Close() }
+
+// take hands the plan to one apply.
+func (p *Plan) take() (*heldPlan, error) {
+	if p == nil {
+		return nil, fault.New(fault.InvalidRequest, "the plan is nil")
 	}
-	return p.call, nil
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	held, err := p.usable()
+	if err == nil {
+		p.held, p.fate = nil, fateApplying
+	}
+	return held, err
+}
+
+// giveBack ends an apply.
+func (p *Plan) giveBack(held *heldPlan, result *Result, usable bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.result = result.clone(); usable && p.fate != fateClosed {
+		p.held = held
+		return
+	}
+	p.fate = fateApplied
+	_ = held.close() // A later call sweeps up what is left.
+}
+
+func (p *Plan) usable() (*heldPlan, error) {
+	if p.held == nil {
+		return nil, &Error{Code: CodeInvalidRequest, Message: "this plan " + cmp.Or(p.fate, "is empty") + "; make a new one"}
+	}
+	return p.held, nil
 }
 
 func (p *Plan) request() Request {
@@ -82,189 +242,4 @@ func (p *Plan) request() Request {
 		return Request{}
 	}
 	return p.req
-}
-
-func (p *Plan) setResult(result *Result) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.result = result
-}
-
-func (c *call) checkExpiry(context.Context) error {
-	if time.Now().After(c.expires) {
-		return newError(CodePlanExpired, "the plan expired at %s, and no more of it is applied; plan again", c.expires.UTC().Format(time.RFC3339))
-	}
-	return nil
-}
-
-func (c *call) planAll(ctx context.Context) error { return c.each(ctx, c.runs, (*run).plan) }
-
-func (r *run) planDir() string  { return filepath.Join(r.call.plansDir(), r.name) }
-func (r *run) planFile() string { return filepath.Join(r.planDir(), "plan") }
-
-// madeDir has the files that planning made, such as an archive_file, which the apply may need.
-func (r *run) madeDir() string { return filepath.Join(r.planDir(), "made") }
-
-// plan plans and guards the target.
-func (r *run) plan(ctx context.Context) (err error) {
-	if r.call.purpose != toApply {
-		defer tree.Remove(r.planDir()) //nolint:errcheck // Closing the call tries again.
-	}
-	if err := r.openToPlan(ctx); err != nil {
-		return err
-	}
-	if err := r.makePlan(ctx); err != nil {
-		return err
-	}
-	if err := r.guard(ctx); err != nil {
-		return err
-	}
-	if r.call.purpose == toApply {
-		if r.base, r.outputs, err = r.startingPoint(ctx); err != nil {
-			return err
-		}
-		if err := r.keepMade(); err != nil {
-			return err
-		}
-	}
-	r.reach(StatusPlanned)
-	return nil
-}
-
-// openToPlan gets the sandbox ready for the plan command.
-func (r *run) openToPlan(ctx context.Context) (err error) {
-	if err := errors.Join(r.open(ctx), os.MkdirAll(r.planDir(), 0o700)); err != nil {
-		return err
-	}
-	if err := r.checkJournal(ctx); err != nil {
-		return err
-	}
-	if err := r.chooseState(ctx); err != nil {
-		return err
-	}
-	r.unplanned, err = tree.Take(string(r.box()))
-	return err
-}
-
-// chooseState points the sandbox at the state to plan against.
-func (r *run) chooseState(ctx context.Context) error {
-	switch exists, err := r.selectWorkspace(ctx, r.call.purpose == toApply); {
-	case err != nil:
-		return err
-	case !exists:
-		return r.useScratchState(ctx, r.params.Workspace)
-	case r.selected != "" && !r.call.providers.pinned:
-		// Without a lock file, only init knows which providers this workspace's state needs.
-		if err := r.init(ctx); err != nil {
-			return err
-		}
-		return r.borrowProviders()
-	}
-	return nil
-}
-
-// keepMade keeps the files that planning has made anywhere in the sandbox,
-// since modules write to "../build" too.
-func (r *run) keepMade() (err error) {
-	box := r.box()
-	// These are the engine's own, and tools leave credentials in the home directory.
-	for _, own := range []string{box.home(), box.log(), box.path(shownPlan)} {
-		err = errors.Join(err, tree.Remove(own))
-	}
-	if r.call.usage.DynamicCalls { // The modules are this target's alone.
-		err = errors.Join(err, tree.Snapshot{}.MoveChanges(box.path(modulesDir), filepath.Join(r.madeDir(), modulesDir)))
-	}
-	return errors.Join(err, r.unplanned.MoveChanges(string(box), r.madeDir()))
-}
-
-// makePlan writes the plan file, and finds out what it changes.
-func (r *run) makePlan(ctx context.Context) error {
-	r.enter(ctx, PhasePlan)
-	outcome, err := r.executeCached(ctx, r.planCommand())
-	if err != nil {
-		return err
-	}
-	r.relayWarnings(outcome)
-	if r.result.HasChanges = outcome.ExitCode != 0; !r.result.HasChanges {
-		return nil
-	}
-	list, certain := changes.FromStream(&outcome.Stream)
-	if !certain {
-		shown, err := r.readPlan(ctx)
-		if err != nil {
-			return err
-		}
-		list = shown.List()
-	}
-	r.setChanges(list)
-	return nil
-}
-
-func (r *run) planCommand() engine.Command {
-	args := slices.Concat([]string{"plan", "-json", "-input=false", "-detailed-exitcode", "-out=" + r.planFile()}, r.operationArgs())
-	return engine.Command{Args: args, Grace: r.call.grace}
-}
-
-// operationArgs are the arguments that plan and apply share.
-func (r *run) operationArgs() []string {
-	if r.params.Parallelism == 0 {
-		return r.lockArgs()
-	}
-	return append(r.lockArgs(), fmt.Sprint("-parallelism=", r.params.Parallelism))
-}
-
-func (r *run) setChanges(list []changes.Change) {
-	clean := r.call.clean
-	r.changes, r.result.Resources = list, nil
-	r.result.Add, r.result.Change, r.result.Destroy = changes.Count(list)
-	for _, change := range list {
-		r.result.Resources = append(r.result.Resources, ResourceChange{
-			Address: clean(change.Address), Action: Action(change.Action),
-			PreviousAddress: clean(change.Previous), Reason: clean(change.Reason),
-		})
-	}
-}
-
-// showPlan opens the plan's JSON form, which holds values and so is never logged.
-func (r *run) showPlan(ctx context.Context) (*os.File, error) {
-	path := r.box().path(shownPlan)
-	if !r.shown {
-		execute := r.execute // What a guard sees owes nothing to the schema cache.
-		if r.call.purpose == toWatch {
-			execute = r.executeCached
-		}
-		outcome, err := execute(ctx, engine.Command{Args: []string{"show", "-json", "-no-color", r.planFile()}})
-		if err != nil {
-			return nil, err
-		}
-		if err := os.Rename(outcome.Stdout, path); err != nil {
-			return nil, err
-		}
-		r.shown = true
-	}
-	return os.Open(path)
-}
-
-func (r *run) readPlan(ctx context.Context) (*changes.Plan, error) {
-	file, err := r.showPlan(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return changes.FromShow(file)
-}
-
-// startingPoint returns the state that the plan starts from, with its outputs if
-// the plan leaves them alone. The plan file has them, unless it is encrypted.
-func (r *run) startingPoint(ctx context.Context) (state.Mark, state.Outputs, error) {
-	start, err := state.InPlan(r.planFile())
-	if err != nil {
-		if start, _, err = r.pullState(ctx); err != nil {
-			return state.Mark{}, nil, err
-		}
-	}
-	if r.result.HasChanges {
-		return start.Mark, nil, nil
-	}
-	return start.Mark, start.Outputs, nil
 }

@@ -2,15 +2,13 @@ package tfdeploy
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"os"
-	"path/filepath"
+	"strings"
 
-	"github.com/manent-deployer/tfdeploy/internal/engine"
-	"github.com/manent-deployer/tfdeploy/internal/recovery"
-	"github.com/manent-deployer/tfdeploy/internal/state"
-	"github.com/manent-deployer/tfdeploy/internal/tree"
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/target"
 )
 
 // RecoverOptions adjust [Deployer.Recover].
@@ -26,167 +24,130 @@ type Recovery struct {
 	Pushed    bool `json:"pushed,omitempty"`
 	Discarded bool `json:"discarded,omitempty"`
 	// Kept is a private directory with copies of the states that were pushed,
-	// replaced or discarded. They hold secrets, and nothing deletes them.
+	// replaced or discarded. They hold secrets, and nothing deletes them. It is
+	// empty if only another machine's mark was discarded.
 	Kept string `json:"kept"`
 }
 
 // Recover unblocks a target after [CodeStateUnsaved] or [CodeStateUnknown], on the
 // machine where that happened. It refuses to push a saved state if the backend's
 // has changed since the failed apply. The recovery is nil if nothing was done.
-func (d *Deployer) Recover(ctx context.Context, req Request, host string, options RecoverOptions) (*Recovery, error) {
-	c := d.newCall(req, toApply)
-	defer c.close()
-	var done *Recovery
-	_, err := c.do(ctx, "recover", c.validate, c.only(host), c.prepare, func(ctx context.Context) error {
-		return c.each(ctx, c.runs, func(r *run, ctx context.Context) (err error) {
-			done, err = r.recover(ctx, options)
-			return err
-		})
-	})
+func (d *Deployer) Recover(ctx context.Context, req Request, host string, options RecoverOptions) (done *Recovery, err error) {
+	repair := (*target.Fleet).Recover
+	if options.Discard {
+		repair = (*target.Fleet).Discard
+	}
+	_, err = d.newCall("recover", req).run(ctx, onTarget(host, func(ctx context.Context, k *cohort, with access.Access) error {
+		did, err := repair(k.fleet, ctx, with)
+		done = (*Recovery)(did)
+		return err
+	}))
 	return done, err
 }
 
-func (r *run) recover(ctx context.Context, options RecoverOptions) (*Recovery, error) {
-	push := r.push
-	if r.localStateIsCut() { // Not even init can read it.
-		r.stateID, push = r.backend.Identity(r.env, r.params.Workspace), r.replaceLocalState
-	} else if err := r.open(ctx); err != nil {
-		return nil, err
+// Unlock releases the lock that a dead run left on a target's state, and checks
+// that it is gone. It leaves a lock with any other ID alone, and does nothing
+// to a state that is not locked. Nothing else ever unlocks a state.
+func (d *Deployer) Unlock(ctx context.Context, req Request, host, lockID string) error {
+	var wrong mistakes
+	if wrong.checkName("the lock's ID", lockID); strings.HasPrefix(lockID, "-") {
+		wrong.Add("%q is not a lock's ID", lockID)
 	}
-	entry, err := r.holdJournal(ctx)
-	if err != nil {
-		return nil, err
+	if err := wrong.err(); err != nil {
+		return err
 	}
-	defer entry.Close()
-	switch record := entry.Record; {
-	case !record.Blocks():
-		return nil, newError(CodeInvalidRequest, "there is nothing to recover for this state in %s; "+
-			"recover where the apply failed, with the same backend settings", r.call.recoveryDir)
-	case options.Discard:
-		r.enter(ctx, PhaseRecover)
-		shelf, err := entry.Shelf(nil)
+	_, err := d.newCall("unlock", req).run(ctx, onTarget(host, func(ctx context.Context, k *cohort, with access.Access) error {
+		session, err := k.open(ctx, with)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return &Recovery{Discarded: true, Kept: shelf}, entry.Retire(shelf)
-	case !record.Unsaved:
-		return nil, r.blocked(record)
-	}
+		defer session.Close()
+		return session.Unlock(ctx, lockID)
+	}))
+	return err
+}
 
-	shelf, err := push(ctx, entry)
+// onTarget is the chain of a repair: it prepares one target alone, and takes one step on it.
+func onTarget(host string, step func(context.Context, *cohort, access.Access) error) chain {
+	return func(ctx context.Context, c *call) error {
+		valid, err := c.validate()
+		if err == nil {
+			valid, err = only(valid, host)
+		}
+		if err != nil {
+			return err
+		}
+		one, err := c.resolveAndGather(ctx, valid)
+		if err != nil {
+			return err
+		}
+		return c.work(ctx, host, func(ctx context.Context) error { return step(ctx, one, one.access[0]) })
+	}
+}
+
+// only narrows a request to one target, for a repair. What merely makes a
+// deploy unsafe must not keep a state from being repaired.
+func only(valid spec.Spec, host string) (spec.Spec, error) {
+	for _, target := range valid.Targets {
+		if target.Host == host {
+			target.Modules, valid.Artifact.AllowUnpinned = "", true
+			valid.Targets = []spec.Target{target}
+			return valid, nil
+		}
+	}
+	return valid, fault.New(fault.InvalidRequest, "the request has no target %q", host)
+}
+
+// A State is where one target's state lives.
+type State struct {
+	Host string `json:"host"`
+	// ID is the same for all requests that lead to this state, whatever their
+	// credentials. It is a digest of the backend's type, address and workspace.
+	ID string `json:"id"`
+	// FormerID is the ID that the first release of tfdeploy gave this state, if it differs.
+	FormerID string `json:"former_id,omitempty"`
+	// Modules is a digest of the remote child modules as fetched, if there are any. See [Target.Modules].
+	Modules string `json:"modules,omitempty"`
+	// Protected are the patterns of protect, without a wildcard, that match an
+	// object in this state. See [Target.ProtectedElsewhere].
+	Protected []string `json:"protected,omitempty"`
+	// Blocked is why this machine refuses to deploy the state, if it does.
+	Blocked *Error `json:"blocked,omitempty"`
+}
+
+// States identifies each target's state, for a host that queues work by state.
+// It runs the engine's init, takes no lock and plans nothing.
+func (d *Deployer) States(ctx context.Context, req Request) (states []State, err error) {
+	_, err = d.newCall("states", req).run(ctx, func(ctx context.Context, c *call) error {
+		everyone, err := c.prepare(ctx)
+		if err == nil {
+			states, err = each(ctx, c, everyone, everyone.identify)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	done := &Recovery{Pushed: true, Kept: shelf}
-	if entry.Record.Unknown == "" {
-		return done, entry.Retire(shelf)
-	}
-	entry.Record.Unsaved = false
-	return done, errors.Join(entry.Save(), os.Rename(entry.StatePath(), filepath.Join(shelf, recovery.StateFile)), r.blocked(entry.Record))
+	return states, nil
 }
 
-// push writes an unsaved state to the backend, and returns where the one that it replaced is kept.
-func (r *run) push(ctx context.Context, entry *recovery.Entry) (shelf string, err error) {
-	if _, err := r.selectWorkspace(ctx, true); err != nil {
-		return "", err
-	}
-	r.enter(ctx, PhaseRecover)
-	unsaved, path, err := r.readUnsaved(ctx, entry.StatePath())
+func (k *cohort) identify(ctx context.Context, with access.Access) (State, error) {
+	session, err := k.open(ctx, with)
 	if err != nil {
-		return "", err
+		return State{}, err
 	}
-	current, replaced, err := r.pullState(ctx)
-	if err != nil {
-		return "", err
+	defer session.Close()
+	state := State{Host: with.Target.Host, ID: session.ID, Modules: session.Modules.Digest}
+	if session.FormerID != session.ID {
+		state.FormerID = session.FormerID
 	}
-	if !entry.Record.Unmoved(current, unsaved) {
-		return "", newError(CodeStateUnsaved, "the backend's state has changed since the failed apply began, and pushing would erase that change; nothing was written\n"+
-			"compare it with %s, import what it lacks, and then run `recover` with discard", entry.StatePath())
+	err = session.Blocked(ctx)
+	if block, ok := errors.AsType[*fault.Error](err); ok {
+		state.Blocked = fromFault(block, state.Host, "", k.call.secrets)
+		return state, nil
+	} else if err != nil {
+		return State{}, err
 	}
-	if shelf, err = entry.Shelf(replaced); err != nil {
-		return "", err
-	}
-	// No waiting for the lock, and no retry: whoever writes meanwhile would be overwritten.
-	outcome, err := r.attempt(ctx, engine.Command{Args: []string{"state", "push", "-no-color", "-lock-timeout=0s", path}, Grace: r.call.grace})
-	if err == nil && outcome.ExitCode != 0 {
-		err = r.failure(ctx, outcome)
-	}
-	if err != nil {
-		return "", errors.Join(err, tree.Remove(shelf))
-	}
-	return shelf, nil
-}
-
-// localState is the state's file, for a local backend.
-func (r *run) localState() string {
-	if r.params.Workspace == defaultWorkspace {
-		return r.backend.Settings["path"]
-	}
-	return filepath.Join(r.backend.Settings["workspace_dir"], r.params.Workspace, "terraform.tfstate")
-}
-
-// localStateIsCut finds what a full disk leaves, since the engines write that file in place.
-func (r *run) localStateIsCut() bool {
-	if r.backend.Type != "local" {
-		return false
-	}
-	data, err := os.ReadFile(r.localState())
-	return err == nil && !json.Valid(data)
-}
-
-// replaceLocalState is push for a file that was cut short.
-func (r *run) replaceLocalState(ctx context.Context, entry *recovery.Entry) (shelf string, err error) {
-	r.enter(ctx, PhaseRecover)
-	unsaved, err := os.ReadFile(entry.StatePath())
-	if err != nil {
-		return "", err
-	}
-	cut, err := os.ReadFile(r.localState())
-	if err != nil {
-		return "", err
-	}
-	if shelf, err = entry.Shelf(cut); err != nil {
-		return "", err
-	}
-	if err := tree.WriteFile(r.localState(), unsaved); err != nil {
-		return "", errors.Join(err, tree.Remove(shelf))
-	}
-	return shelf, nil
-}
-
-// readUnsaved reads a saved state, and returns the path of its plain form, which is all that push takes.
-func (r *run) readUnsaved(ctx context.Context, path string) (*state.State, string, error) {
-	unsaved, err := state.ReadFile(path)
-	if !errors.Is(err, state.ErrEncrypted) {
-		return unsaved, path, err
-	}
-	reader := r.helper("decrypt")
-	defer reader.cleanUp()
-	unsaved, plain, err := reader.decrypt(ctx, path)
-	if err != nil {
-		return nil, "", err
-	}
-	path = r.box().path(recovery.StateFile)
-	return unsaved, path, os.WriteFile(path, plain, 0o600)
-}
-
-// decrypt has OpenTofu read an encrypted state file.
-func (r *run) decrypt(ctx context.Context, path string) (*state.State, []byte, error) {
-	encrypted, err := os.ReadFile(path)
-	if err == nil {
-		err = r.checkOut()
-	}
-	if err == nil && r.call.usage.DynamicCalls {
-		err = r.fetchModules(ctx)
-	}
-	if err == nil {
-		err = r.useScratchState(ctx, defaultWorkspace)
-	}
-	if err == nil {
-		err = os.WriteFile(r.box().path(dataDir, scratchState), encrypted, 0o600)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return r.pullState(ctx)
+	state.Protected, err = session.Protected(ctx)
+	return state, err
 }

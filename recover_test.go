@@ -25,7 +25,7 @@ func (s *site) deployUnsaved() outcome {
 	s.t.Helper()
 	s.state.RefuseWrites(true)
 	defer s.state.RefuseWrites(false)
-	return s.deploy().fails(tfdeploy.CodeStateUnsaved, s.path("recovery"), "`recover`").mayRetry(false)
+	return s.deploy().fails(tfdeploy.CodeStateUnsaved, s.path("recovery"), "recover this target").mayRetry(false)
 }
 
 // growUnsaved leaves one server in the backend, and two in the recovery directory.
@@ -191,7 +191,7 @@ func TestRecoverAfterTheApplySavedPartOfItsWork(t *testing.T) {
 		testkit.WaitFor(t, "a partial state", func() bool { return s.state.Writes() > 0 })
 		s.state.Down(true)
 		must(t, pipe.Close())
-		wantError(t, host.Wait().Result.Err(), tfdeploy.CodeStateUnsaved, "`unlock`")
+		wantError(t, host.Wait().Result.Err(), tfdeploy.CodeStateUnsaved, "unlock")
 		s.state.Down(false)
 
 		_, err := s.recoverState(tfdeploy.RecoverOptions{})

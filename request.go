@@ -1,5 +1,10 @@
 package tfdeploy
 
+import (
+	"maps"
+	"slices"
+)
+
 // A Request asks for one artifact to be released to some targets. It is plain
 // data that survives JSON, and holds the names of secrets but never their values.
 type Request struct {
@@ -42,4 +47,36 @@ type Target struct {
 	Remote *RemoteState `json:"remote,omitempty"`
 	// Modules is a [State.Modules] from earlier. Other child modules are refused.
 	Modules string `json:"modules,omitempty"`
+	// ProtectedElsewhere has the [State.Protected] of the targets that the host
+	// deploys in other calls. Such a pattern is no mistake, whatever it matches here.
+	ProtectedElsewhere []string `json:"protected_elsewhere,omitempty"`
+}
+
+func (r Request) name() ReleaseName {
+	return ReleaseName{Tenant: r.Tenant, Application: r.Application, Environment: r.Environment, Artifact: r.Artifact.Name, Version: r.Artifact.Version}
+}
+
+func (r Request) clone() Request {
+	r.Targets, r.Params, r.Exports = cloneEach(r.Targets, Target.clone), r.Params.clone(), maps.Clone(r.Exports)
+	return r
+}
+
+func (t Target) clone() Target {
+	t.Labels, t.Vars, t.Remote, t.ProtectedElsewhere = maps.Clone(t.Labels), maps.Clone(t.Vars), clonePointer(t.Remote), slices.Clone(t.ProtectedElsewhere)
+	return t
+}
+
+func cloneEach[T any](list []T, clone func(T) T) []T {
+	list = slices.Clone(list)
+	for i, element := range list {
+		list[i] = clone(element)
+	}
+	return list
+}
+
+func clonePointer[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
 }

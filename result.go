@@ -1,5 +1,10 @@
 package tfdeploy
 
+import (
+	"maps"
+	"slices"
+)
+
 // A Result says what a call did. It lists every target even when the call
 // fails, survives JSON, and holds no secret and no attribute's value.
 type Result struct {
@@ -28,6 +33,20 @@ type ReleaseName struct {
 // Err returns the result's errors as one, or nil. It gives a stored result its error back.
 func (r *Result) Err() error { return join(r.Errors) }
 
+func (r *Result) clone() *Result {
+	if r == nil {
+		return nil
+	}
+	own := *r
+	own.Targets, own.Errors = cloneEach(r.Targets, TargetResult.clone), cloneEach(r.Errors, (*Error).clone)
+	own.Outputs, own.Exports, own.Warnings = maps.Clone(r.Outputs), maps.Clone(r.Exports), slices.Clone(r.Warnings)
+	for name, export := range own.Exports {
+		export.Targets = cloneEach(export.Targets, func(t ExportedTarget) ExportedTarget { t.Labels = maps.Clone(t.Labels); return t })
+		own.Exports[name] = export
+	}
+	return &own
+}
+
 // A TargetResult says what was planned for one target, and how far it got.
 type TargetResult struct {
 	Host      string `json:"host"`
@@ -54,6 +73,13 @@ type TargetResult struct {
 	Withheld []string `json:"withheld,omitempty"`
 	// Remote is set if a deploy has left objects in a remote state. See [Target.Remote].
 	Remote *RemoteState `json:"remote,omitempty"`
+}
+
+func (t TargetResult) clone() TargetResult {
+	t.Resources, t.ChangedOutputs, t.Withheld = slices.Clone(t.Resources), slices.Clone(t.ChangedOutputs), slices.Clone(t.Withheld)
+	t.Drifted = cloneEach(t.Drifted, func(d DriftedResource) DriftedResource { d.Attributes = slices.Clone(d.Attributes); return d })
+	t.Outputs, t.Remote = maps.Clone(t.Outputs), clonePointer(t.Remote)
+	return t
 }
 
 // A RemoteState identifies a state that holds a target's objects.
@@ -155,5 +181,10 @@ const (
 	WarningNoLocking          WarningCode = "no_locking"          // the backend takes no locks
 	WarningIgnoredParameter   WarningCode = "ignored_parameter"   // backend.* is set beside a Backend
 	WarningOutputWithheld     WarningCode = "output_withheld"     // an output holds a secret
+	WarningIgnoredBackend     WarningCode = "ignored_backend"     // a local backend replaces the module's remote one
+	WarningUnloadedFile       WarningCode = "unloaded_file"       // nothing loads a tfvars file
+	WarningCheckFailed        WarningCode = "check_failed"        // a check block has failed
+	WarningFilesKept          WarningCode = "files_kept"          // the apply wrote files beside the module
+	WarningMarkLeft           WarningCode = "mark_left"           // the mark of a finished apply is still in the backend
 	WarningEngine             WarningCode = "engine"              // one of the engine's own
 )

@@ -116,7 +116,7 @@ data "local_file" "gone" { filename = "main.tf" }`, "random", "local")
 		s.deploy().ok()
 		s.used("plan")
 
-		s.params["max_destroy"] = "1"
+		s.params["max_destroy"] = "2"
 		s.module(`
 resource "random_id" "new" { byte_length = 4 }
 moved {

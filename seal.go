@@ -5,9 +5,21 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
+	"filippo.io/age"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/bundle"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/manifest"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
 	"github.com/manent-deployer/tfdeploy/internal/sealed"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
 )
 
 // Sealed describes a sealed plan to the people who approve it.
@@ -33,28 +45,52 @@ type Sealed struct {
 func (p *Plan) Seal(w io.Writer, key Key) (digest string, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c, err := p.usable()
+	held, err := p.usable()
 	if err = errors.Join(err, key.check()); err != nil {
 		return "", err
 	}
-	encoded, err := c.encodeManifest()
-	if err == nil {
-		digest, err = sealed.Write(w, key.identity(), encoded, c.plansDir())
-	}
-	if err != nil {
-		return "", unavailable(CodePlanFailed, err, "the sealed plan could not be written")
+	if digest, err = held.seal(w, key); err != nil {
+		failure := fault.Because(fault.PlanFailed, err, "the sealed plan could not be written")
+		return "", withCause(fromFault(failure, "", "", held.secrets), err)
 	}
 	return digest, nil
+}
+
+func (h *heldPlan) seal(w io.Writer, key Key) (digest string, err error) {
+	m, err := manifest.New(h.fleet.Bundle, h.spec.Owner, h.plans, h.secrets)
+	if err != nil {
+		return "", err
+	}
+	m.Expires = h.expires.UTC()
+	for _, w := range h.warnings {
+		m.Warnings = append(m.Warnings, manifest.Warning{Code: string(w.Code), Target: w.Target, Message: w.Message})
+	}
+	encoded, err := json.Marshal(m)
+	if err != nil {
+		return "", err
+	}
+	return sealed.Write(w, key.identity(), encoded, h.fleet.Bundle.Site.Plans())
 }
 
 // ReadSealed checks a sealed plan from end to end, and describes it. It needs no
 // engine, and reads an expired plan too.
 func ReadSealed(r io.Reader, key Key) (*Sealed, error) {
 	m, digest, err := unseal(r, key, "")
-	if err != nil {
+	if f, ok := errors.AsType[*fault.Error](err); ok {
+		return nil, withCause(fromFault(f, "", "", new(progress.Secrets)), f.Cause)
+	} else if err != nil {
 		return nil, err
 	}
-	return m.describe(digest), nil
+	req := Request{Application: m.Application, Environment: m.Environment, Tenant: m.Tenant, Artifact: Artifact{Name: m.Name, Version: m.Version, SHA256: m.SHA256}}
+	summary := &Result{Warnings: warningsOf(m)}
+	for _, t := range m.Targets {
+		described := describe(t.Approved(""), StatusPlanned, new(progress.Secrets))
+		req.Targets, summary.Targets = append(req.Targets, Target{Host: described.Host}), append(summary.Targets, described)
+	}
+	return &Sealed{
+		Digest: digest, Application: m.Application, Environment: m.Environment, Tenant: m.Tenant, Artifact: req.Artifact,
+		Engine: m.Engine, Created: m.Created, Expires: m.Expires, Result: collect(req, summary),
+	}, nil
 }
 
 // Open reads a sealed plan, on any machine, for [Deployer.Apply]. The digest is
@@ -64,42 +100,162 @@ func ReadSealed(r io.Reader, key Key) (*Sealed, error) {
 //
 // The plan is never nil; one that comes with an error holds only its result.
 func (d *Deployer) Open(ctx context.Context, req Request, r io.Reader, key Key, digest string) (*Plan, error) {
-	c := d.newCall(req, toApply)
-	read := func(context.Context) error {
-		m, actual, err := unseal(r, key, c.plansDir())
+	return d.newCall("open", req).hold(ctx, func(ctx context.Context, c *call) (*heldPlan, error) {
+		valid, err := c.validate()
 		if err != nil {
-			return err
-		} else if actual != digest {
-			return mismatch("this plan's digest is %s, and not the approved %q", actual, digest)
+			return nil, err
 		}
-		c.sealed, c.expires = m, m.Expires
-		c.redactor.Add(m.Secrets...)
-		return nil
-	}
-	restore := func(ctx context.Context) error { return c.each(ctx, c.runs, (*run).restore) }
-	return c.intoPlan(c.do(ctx, "open", c.validate, c.makeDir, read, c.checkExpiry, c.checkBindings, c.prepare, restore))
+		m, err := c.readApproved(r, key, digest)
+		if err != nil {
+			return nil, err
+		}
+		valid, approved, err := m.Bind(valid)
+		if err != nil {
+			return nil, err
+		}
+		everyone, err := c.restore(ctx, valid, m)
+		if err != nil {
+			return nil, err
+		}
+		c.warn(warningsOf(m)...)
+		guarded, err := each(ctx, c, everyone, func(ctx context.Context, with access.Access) (ready, error) {
+			return everyone.confirm(ctx, with, approved[with.Target.Index])
+		})
+		if err != nil {
+			return nil, err
+		}
+		return &heldPlan{release: everyone.release, plans: plansOf(guarded), expires: m.Expires}, nil
+	})
 }
 
-func unseal(r io.Reader, key Key, dir string) (*manifest, string, error) {
+// readApproved unpacks a sealed plan, if it is the approved one and has not expired.
+func (c *call) readApproved(r io.Reader, key Key, approved string) (*manifest.Manifest, error) {
+	site, err := c.openSite()
+	if err != nil {
+		return nil, err
+	}
+	m, digest, err := unseal(r, key, site.Plans())
+	if err != nil {
+		return nil, err
+	} else if digest != approved {
+		return nil, fault.Mismatch("this plan's digest is %s, and not the approved %q", digest, approved)
+	}
+	c.secrets.Hide(m.Secrets...)
+	return m, checkExpiry(m.Expires)
+}
+
+// restore is prepare for a sealed plan, which brings its own modules and names its providers.
+func (c *call) restore(ctx context.Context, valid spec.Spec, m *manifest.Manifest) (*cohort, error) {
+	ctx, round := access.NewRound(ctx, c.sources())
+	all, err := round.All(ctx, valid.Targets)
+	if err != nil {
+		return nil, err
+	}
+	code, err := c.fetch(ctx, valid, round, all, func(code bundle.Code, _ []access.Access) error { return m.CheckCode(code) }, c.checkExports)
+	if err != nil {
+		return nil, err
+	}
+	restored, err := code.Restore(ctx, all[0], bundle.Pins{Providers: m.Providers})
+	if err != nil {
+		return nil, err
+	}
+	return c.newCohort(ctx, c.newRelease(valid, restored), round, all), nil
+}
+
+// confirm rechecks and guards a sealed target, taking nothing on trust that the engine can confirm.
+func (k *cohort) confirm(ctx context.Context, with access.Access, approved manifest.Target) (ready, error) {
+	progress.Enter(ctx, progress.Init)
+	planned := approved.Approved(k.fleet.Bundle.Site.Plans())
+	planned.Target = with.Target
+	session, err := k.fleet.Reopen(ctx, with, planned)
+	if err != nil {
+		return ready{}, err
+	}
+	defer session.Close()
+	var actual plan.Effect
+	if planned.NeedsApply() {
+		if actual, err = session.EffectOf(ctx, planned); err != nil {
+			return ready{}, err
+		}
+	}
+	if planned.Effect, err = approved.Confirm(actual, with.Target.Workspace, k.call.secrets); err != nil {
+		return ready{}, err
+	}
+	k.call.note(describe(planned, StatusPlanned, k.call.secrets))
+	confirmed, err := k.recheckIn(ctx, session, with, planned)
+	if err == nil {
+		k.call.reach(ctx, describe(confirmed.guarded.Planned(), StatusPlanned, k.call.secrets))
+	}
+	return confirmed, err
+}
+
+func unseal(r io.Reader, key Key, dir string) (*manifest.Manifest, string, error) {
 	if err := key.check(); err != nil {
 		return nil, "", err
 	}
 	encoded, digest, err := sealed.Read(r, key.identity(), dir)
-	for _, fault := range []error{sealed.ErrNotSealed, sealed.ErrWrongKey, sealed.ErrDamaged, sealed.ErrVersion} {
-		if errors.Is(err, fault) {
-			return nil, "", newError(CodePlanMismatch, "%v; nothing was applied", err)
+	for _, flaw := range []error{sealed.ErrNotSealed, sealed.ErrWrongKey, sealed.ErrDamaged, sealed.ErrVersion} {
+		if errors.Is(err, flaw) {
+			return nil, "", fault.New(fault.PlanMismatch, "%v; nothing was applied", err)
 		}
 	}
 	if err != nil {
-		return nil, "", unavailable(CodePlanFailed, err, "the sealed plan could not be read")
+		return nil, "", fault.Because(fault.PlanFailed, err, "the sealed plan could not be read")
 	}
-	m := new(manifest)
-	if json.Unmarshal(encoded, m) != nil {
-		return nil, "", mismatch("the sealed plan's manifest cannot be read")
-	}
-	return m, digest, nil
+	m, err := manifest.Decode(encoded)
+	return m, digest, err
 }
 
-func mismatch(format string, args ...any) *Error {
-	return newError(CodePlanMismatch, format+"; nothing was applied\napply the plan as it was approved, or plan again", args...)
+func warningsOf(m *manifest.Manifest) (warnings []Warning) {
+	for _, w := range m.Warnings {
+		warnings = append(warnings, Warning{Code: WarningCode(w.Code), Target: w.Target, Message: w.Message})
+	}
+	return warnings
+}
+
+// A Key seals and opens plans. It is an age X25519 identity. Whoever has it can
+// read the secrets in a plan, and so it never prints as its value.
+type Key struct {
+	// A function, because fmt would show what a pointer leads to.
+	identity func() *age.X25519Identity
+}
+
+// GenerateKey returns a new random key.
+func GenerateKey() (Key, error) {
+	identity, err := age.GenerateX25519Identity()
+	if err != nil {
+		return Key{}, err
+	}
+	return Key{func() *age.X25519Identity { return identity }}, nil
+}
+
+// ParseKey reads what [Key.Reveal] or age-keygen wrote, of at most 64 KiB.
+func ParseKey(text string) (Key, error) {
+	const longest = 64 << 10
+	if len(text) > longest {
+		return Key{}, &Error{Code: CodeInvalidRequest, Message: "this is not a plan key, since it is larger than the limit of 64 KiB"}
+	}
+	text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), text)
+	identities, _ := age.ParseIdentities(strings.NewReader(strings.TrimSpace(text)))
+	if len(identities) == 1 {
+		if identity, ok := identities[0].(*age.X25519Identity); ok {
+			return Key{func() *age.X25519Identity { return identity }}, nil
+		}
+	}
+	return Key{}, &Error{Code: CodeInvalidRequest, Message: "this is not a plan key, which is one line that starts with AGE-SECRET-KEY-1"}
+}
+
+// Reveal returns the key as text, to be stored as a secret.
+func (k Key) Reveal() string {
+	if k.identity == nil {
+		return ""
+	}
+	return k.identity().String()
+}
+
+func (k Key) check() error {
+	if k.identity == nil {
+		return &Error{Code: CodeInvalidRequest, Message: "the plan key is empty"}
+	}
+	return nil
 }

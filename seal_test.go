@@ -196,7 +196,7 @@ func TestSealedPlanRefusesAllButWhatWasApproved(t *testing.T) {
 func TestSealedPlanIsBoundToAnAddressFromTheEnvironment(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.module(sizedDatabase)
-		s.params, s.secrets["address"] = map[string]string{"env.TF_HTTP_ADDRESS": "address"}, s.state.URL+"/a"
+		s.params, s.secrets["address"] = map[string]string{"env.TF_HTTP_ADDRESS": "address", "require_locking": "false"}, s.state.URL+"/a"
 		approved := s.sealPlan()
 		s.secrets["address"] = s.state.URL + "/other"
 		s.applyApproved(approved).fails(tfdeploy.CodePlanMismatch, "another state")
@@ -325,7 +325,7 @@ func TestSealedPlanKeepsAModuleAsItWasFetched(t *testing.T) {
 		}
 		use := func(host string) {
 			s.hosts(host)
-			s.params["var.repository"] = source
+			s.params["var.repository"], s.params["require_lock_file"] = source, "false"
 			s.module("variable \"repository\" {}\nmodule \"job\" { source = " + sources[host] + " }")
 		}
 		approvals := map[string]approval{}
@@ -424,7 +424,9 @@ func TestAPlanInMemoryIsCheckedAgain(t *testing.T) {
 		apply := func(made *tfdeploy.Plan, options ...tfdeploy.Option) outcome {
 			return s.outcome(s.deployer(options...).Apply(t.Context(), made))
 		}
-		apply(plan(), refusingGuard("frozen")).fails(tfdeploy.CodeGuardRefused, "frozen").has(tfdeploy.StatusRefused)
+		frozen := plan()
+		apply(frozen, refusingGuard("frozen")).fails(tfdeploy.CodeGuardRefused, "frozen").has(tfdeploy.StatusRefused)
+		must(t, frozen.Close())
 		apply(plan(tfdeploy.WithPlanExpiry(time.Nanosecond))).fails(tfdeploy.CodePlanExpired)
 
 		s.hosts("a", "b")

@@ -76,7 +76,7 @@ variable "s1" {}
 variable "s2" {}
 variable "stage" {}
 locals {
-  raw   = [var.s0, var.s1, var.s2]
+  raw   = [for s in [var.s0, var.s1, var.s2] : nonsensitive(s)] # Only redaction is left to hide them.
   once  = flatten([for s in local.raw : [s, jsonencode(s), urlencode(s), base64encode(s), format("%q", s), yamlencode(s), indent(2, s)]])
   forms = distinct(flatten([for s in local.once : [s, jsonencode({ k = s }), base64encode("user:${s}")]]))
 }
@@ -101,11 +101,11 @@ resource "terraform_data" "script" {
 check "warned" {
   assert {
     condition     = var.stage == ""
-    error_message = var.s1
+    error_message = local.raw[1]
   }
 }
 output "safe" { value = "nothing to hide" }
-output "keys" { value = { (var.s2) = 1 } }
+output "keys" { value = { (local.raw[2]) = 1 } }
 `
 
 func TestNoSecretLeavesACall(t *testing.T) {
@@ -147,9 +147,9 @@ func TestNoSecretLeavesACall(t *testing.T) {
 func TestSecretsWithAStructure(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.module(echoVariable("logins", "type = map(string)") + echoVariable("pins", "type = list(number)") + `
-			resource "terraform_data" "login" { for_each = toset(values(var.logins)) }
-			output "one" { value = var.logins.alice }
-			output "names" { value = keys(var.logins) }`)
+			resource "terraform_data" "login" { for_each = toset(values(nonsensitive(var.logins))) }
+			output "one" { value = nonsensitive(var.logins).alice }
+			output "names" { value = keys(nonsensitive(var.logins)) }`)
 		s.params["secret_var.logins"], s.secrets["logins"] = "logins", `{ bob = "quartz-violet", alice = "zebra-mango" }`
 		s.params["secret_var.pins"], s.secrets["pins"] = "pins", "[\n  90210417,\n  55501234,\n]"
 		seen := s.onlooker()
@@ -177,7 +177,7 @@ func TestSecretsTravelOnlyInTheEnvironment(t *testing.T) {
 			s.dir, s.engine.Path)})
 		s.archive(s.files(`
 			variable "password" {}
-			output "size" { value = length(var.password) }`).With("terraform.tfvars", `password = "packed"`))
+			output "size" { value = nonsensitive(length(var.password)) }`).With("terraform.tfvars", `password = "packed"`))
 		s.hosts("a", "b")
 		s.secrets["shared"], s.secrets["unused"] = "top-secret"+strings.Repeat("x", 100_000), "x"
 		s.params["secret_var.password"], s.params["env.KEY"] = "shared", "shared"
@@ -192,7 +192,7 @@ func TestSecretsTravelOnlyInTheEnvironment(t *testing.T) {
 		must(t, os.Remove(s.path("arguments")))
 		s.secrets["shared"] += strings.Repeat("x", 100_000)
 		s.params["env.OTHER"] = "absent"
-		s.deploy().fails(tfdeploy.CodeSecretUnavailable, `"absent"`, `"shared"`, "128 KiB")
+		s.deploy().fails(tfdeploy.CodeSecretUnavailable, "env.OTHER", `"shared"`, "128 KiB")
 		equal(t, resolver.asked, []string{"shared", "shared", "absent"})
 		equal(t, s.exists("arguments"), false)
 	})
@@ -206,7 +206,7 @@ func TestEachMissingSecretIsNamedOnce(t *testing.T) {
 	s.params["env.SHARED"], s.params["secret_var.own"] = "shared", "key-{host}"
 	deployer, err := tfdeploy.New(tfdeploy.WithSecrets(s.secrets), tfdeploy.WithWorkDir(s.path("work")), tfdeploy.WithRecoveryDir(s.path("recovery")))
 	must(t, err)
-	got := s.outcome(deployer.Deploy(t.Context(), s.request())).fails(tfdeploy.CodeSecretUnavailable, `"shared"`, `"key-a"`, `"key-b"`)
+	got := s.outcome(deployer.Deploy(t.Context(), s.request())).fails(tfdeploy.CodeSecretUnavailable, "env.SHARED", `secret_var.own of target "a"`, `secret_var.own of target "b"`)
 	equal(t, len(got.Errors), 3)
 }
 

@@ -66,7 +66,7 @@ func TestProcessesWithAWorkspaceForEachTarget(t *testing.T) {
 		for _, host := range []string{"a", "b"} {
 			s.hosts(host)
 			s.deploy().ok().has(tfdeploy.StatusApplied)
-			tally.is(t, engineTally{"init": 1, "workspace": 2, "plan": 1, "apply": 1}) // One lists, and one creates.
+			tally.is(t, engineTally{"init": 1, "workspace": 5, "plan": 1, "apply": 1}) // List and create; then list, mark and unmark.
 		}
 
 		s.hosts("a", "b")
@@ -104,7 +104,7 @@ func TestFinishedTargetsLeaveOnlyTheirPlans(t *testing.T) {
 		}
 	}))
 	s.deploy().ok()
-	equal(t, copies, []int{1, 1, 1})
+	equal(t, copies, []int{0, 0, 0})
 
 	s.params["var.servers"] = "3"
 	plan, err := s.deployer().Plan(t.Context(), s.request())

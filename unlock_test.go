@@ -18,7 +18,7 @@ func TestALockNamesItsHolderAndYieldsOnlyToItsID(t *testing.T) {
 		s.module(`variable "needed" {}` + servers)
 		s.params["lock_timeout"], s.params["var.needed"] = "0s", "yes"
 		s.state.SetLock("a", deadRunsLock, "build@agent-3")
-		locked := s.deploy().fails(tfdeploy.CodeStateLocked, deadRunsLock, "`unlock`").mayRetry(true).Errors[0]
+		locked := s.deploy().fails(tfdeploy.CodeStateLocked, deadRunsLock, "unlock").mayRetry(true).Errors[0]
 		equal(t, locked.Lock.ID, deadRunsLock)
 		t.Run("holder", func(t *testing.T) {
 			s.engine.SkipBefore(t, "1.11") // Older engines describe the caller instead.

@@ -3,6 +3,7 @@ package tfdeploy
 import (
 	"cmp"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -13,22 +14,20 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/manent-deployer/tfdeploy/internal/access"
 	"github.com/manent-deployer/tfdeploy/internal/backend"
 	"github.com/manent-deployer/tfdeploy/internal/fetch"
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/pattern"
 	"github.com/manent-deployer/tfdeploy/internal/placeholder"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/target"
 )
 
-var workspaceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,89}$`)
+var workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,89}$`)
 
-// inputs are one target and its parameters: valid, expanded, and with its own variables merged in.
-type inputs struct {
-	target Target
-	params Params
-}
-
-func (s *settings) validate(req Request) ([]inputs, error) {
+func (s *settings) validate(req Request) (spec.Spec, error) {
 	var wrong mistakes
 	wrong.checkName("application", req.Application)
 	wrong.checkName("environment", req.Environment)
@@ -43,23 +42,47 @@ func (s *settings) validate(req Request) ([]inputs, error) {
 		wrong.checkNames(req.Params)
 	}
 
-	var all []inputs
+	valid := spec.Spec{
+		Owner: spec.Owner{Tenant: req.Tenant, Application: req.Application, Environment: req.Environment, Artifact: req.Artifact.Name},
+		Artifact: spec.Artifact{
+			Name: req.Artifact.Name, Version: req.Artifact.Version, Source: req.Artifact.Source, SHA256: strings.ToLower(req.Artifact.SHA256),
+			ModuleDir: req.Params.ModuleDir, AllowUnpinned: req.Params.AllowMissingLockFile, Timeout: cmp.Or(req.Params.Timeout, defaultTimeout),
+		},
+	}
 	hosts, states := map[string]bool{}, map[string]string{}
-	for _, target := range req.Targets {
-		wrong.checkName("a target's host", target.Host)
-		if hosts[target.Host] {
-			wrong.Add("target %q is listed twice", target.Host)
+	for _, t := range req.Targets {
+		wrong.checkName("a target's host", t.Host)
+		if hosts[t.Host] {
+			wrong.Add("target %q is listed twice", t.Host)
 			continue
 		}
-		hosts[target.Host] = true
-		in, expanded := wrong.expand(req, target)
-		wrong.checkNames(in.params)
-		all = append(all, in)
-		if s.backend == nil && expanded {
-			wrong.checkOwnState(states, in.stateKey(), target.Host)
+		hosts[t.Host] = true
+		params, addressed := wrong.expand(req, t, s.backend == nil)
+		wrong.checkNames(params)
+		valid.Targets = append(valid.Targets, specOf(valid, t, params))
+		if s.backend == nil && addressed {
+			wrong.checkOwnState(states, sketch(params), t.Host)
 		}
 	}
-	return all, wrong.err()
+	if err := wrong.err(); err != nil {
+		return spec.Spec{}, err
+	}
+	return valid, nil
+}
+
+// specOf returns the next target of a spec, given its expanded parameters.
+func specOf(so spec.Spec, t Target, p Params) spec.Target {
+	valid := spec.Target{
+		Index: len(so.Targets), Host: t.Host, Owner: so.Owner, Version: so.Artifact.Version,
+		Workspace: p.Workspace, Backend: p.Backend, Vars: p.Vars, PlainEnv: p.PlainEnv, SecretVars: p.SecretVars, SecretEnv: p.SecretEnv,
+		Rules:       spec.Rules{MaxDestroy: p.MaxDestroy, Protect: p.Protect, AllowDestroy: p.AllowDestroy, ProtectedElsewhere: t.ProtectedElsewhere},
+		Parallelism: p.Parallelism, Timeout: so.Artifact.Timeout, LockTimeout: p.lockTimeout(),
+		ClaimState: p.ClaimState, AllowUnlocked: p.AllowUnlocked, Modules: t.Modules, Bound: p.bound(),
+	}
+	if t.Remote != nil {
+		valid.Remote = &spec.Remote{StateID: t.Remote.ID, Lineage: t.Remote.Lineage}
+	}
+	return valid
 }
 
 func (m *mistakes) checkName(what, name string) {
@@ -79,6 +102,8 @@ func (m *mistakes) checkArtifact(artifact Artifact, types []string) {
 	if artifact.Source == "" {
 		m.Add("the artifact's source is missing")
 	} else if err := fetch.Check(artifact.Source); err != nil {
+		m.Add("the artifact's source: %v", err)
+	} else if err := fetch.CheckTransport(artifact.Source, artifact.SHA256 != ""); err != nil {
 		m.Add("the artifact's source: %v", err)
 	}
 	if sum, err := hex.DecodeString(artifact.SHA256); err != nil || len(sum) != 0 && len(sum) != 32 {
@@ -109,44 +134,53 @@ func (m *mistakes) checkRanges(p Params) {
 	}
 }
 
-// expand fills in one target's placeholders. It reports false if one that may be
-// part of the state's address could not be filled.
-func (m *mistakes) expand(req Request, target Target) (in inputs, ok bool) {
+// expand returns one target's parameters, with its placeholders filled in and its own
+// variables added. It reports false if a part of the state's address could not be filled.
+func (m *mistakes) expand(req Request, t Target, usesBackendParams bool) (p Params, addressed bool) {
 	lookup := placeholder.Values{
-		Host: target.Host, Labels: target.Labels, Application: req.Application,
+		Host: t.Host, Labels: t.Labels, Application: req.Application,
 		Artifact: req.Artifact.Name, Environment: req.Environment, Tenant: req.Tenant,
 	}.Lookup
-	ok = true
+	addressed = true
 	expand := func(key, text string) string {
-		expander, free := placeholder.Expand, strings.HasPrefix(key, "var.")
-		if free {
+		family, _, _ := strings.Cut(key, ".")
+		expander := placeholder.Expand
+		switch {
+		case slices.Contains(req.Params.Verbatim, key):
+			return text
+		case family == "workspace" || family == "backend" && usesBackendParams:
+			expander = placeholder.ExpandAddress
+		case family == "var":
 			expander = placeholder.ExpandKnown
+			if typed, meant, found := placeholder.NearMiss(text); found {
+				m.Add("%s: %s is no placeholder, but %s is; fix it, or if it is meant as text, set the variable in the targets' vars", key, typed, meant)
+			}
 		}
 		text, err := expander(text, lookup)
 		if err != nil {
 			m.Add("%s: %v", key, err)
-			ok = ok && free
+			addressed = addressed && family == "var"
 		}
 		return text
 	}
 
-	in = inputs{target: target, params: req.Params}
-	in.params.Workspace = cmp.Or(expand("workspace", req.Params.Workspace), defaultWorkspace)
-	if ok && !workspaceName.MatchString(in.params.Workspace) {
-		m.Add("workspace %q must be at most 90 letters, digits, dots, hyphens and underscores, and start with a letter or digit", in.params.Workspace)
+	p = req.Params
+	p.Workspace = cmp.Or(expand("workspace", p.Workspace), defaultWorkspace)
+	if addressed && !workspaceName.MatchString(p.Workspace) {
+		m.Add("workspace %q must be at most 90 letters, digits, dots, hyphens and underscores, and start with neither a dot nor a hyphen", p.Workspace)
 	}
-	families := in.params.families()
+	families := p.families()
 	for _, prefix := range slices.Sorted(maps.Keys(families)) {
 		written := *families[prefix]
 		*families[prefix] = map[string]string{}
 		for _, name := range slices.Sorted(maps.Keys(written)) {
-			if _, own := target.Vars[name]; !own || prefix != "var" {
+			if _, own := t.Vars[name]; !own || prefix != "var" {
 				(*families[prefix])[name] = expand(prefix+"."+name, written[name])
 			}
 		}
 	}
-	maps.Copy(in.params.Vars, target.Vars)
-	return in, ok
+	maps.Copy(p.Vars, t.Vars)
+	return p, addressed
 }
 
 func (m *mistakes) checkNames(p Params) {
@@ -159,7 +193,7 @@ func (m *mistakes) checkNames(p Params) {
 		for _, name := range slices.Sorted(maps.Keys(*families[prefix])) {
 			key, value := prefix+"."+name, (*families[prefix])[name]
 			_, twice := (*families[twins[prefix]])[name]
-			switch fault := envNameFault(name); {
+			switch fault := access.EnvNameFault(name); {
 			case isVariable && !hclsyntax.ValidIdentifier(name):
 				m.Add("%q does not name a variable", key)
 			case !isVariable && fault != "":
@@ -170,25 +204,40 @@ func (m *mistakes) checkNames(p Params) {
 				m.Add("%s must name a secret", key)
 			case !utf8.ValidString(value) || !isVariable && strings.Contains(value, "\x00"):
 				m.Add("%s is not text", key)
-			case !isVariable && len(name+"="+value) > maxEnvEntry:
+			case !isVariable && len(name+"="+value) > access.MaxEnvEntry:
 				m.Add("%s is too long for an environment variable, which must be under 128 KiB", key)
 			}
 		}
 	}
 }
 
-// stateKey tells states apart as far as that is possible without a secret or the module.
-func (in inputs) stateKey() string {
-	env := maps.Clone(in.params.PlainEnv)
-	maps.Copy(env, in.params.SecretEnv)
-	return backend.Config{Settings: in.params.Backend}.Identity(env, in.params.Workspace)
+// sketch tells states apart as far as that is possible without a secret or the module.
+func sketch(p Params) string {
+	env := maps.Clone(p.PlainEnv)
+	maps.Copy(env, p.SecretEnv)
+	key, complete := backend.Sketch(p.Backend, env, p.Workspace)
+	if !complete { // OpenTofu lets the module's block take the rest from variables.
+		key += fmt.Sprint(plan.Digests(p.Vars), p.SecretVars)
+	}
+	return key
+}
+
+// checkStatesDiffer is for targets whose secrets are resolved, and whose variables cannot choose a state.
+func checkStatesDiffer(all []access.Access) error {
+	var wrong mistakes
+	states := map[string]string{}
+	for _, with := range all {
+		key, _ := backend.Sketch(with.Backend.Settings, with.Env, with.Target.Workspace)
+		wrong.checkOwnState(states, with.Backend.Type+key, with.Target.Host)
+	}
+	return wrong.err()
 }
 
 // checkOwnState claims a state for host.
-func (m *mistakes) checkOwnState(owners map[string]string, state, host string) {
-	if owner, taken := owners[state]; taken && owner != host {
-		m.Add("targets %q and %q would share one state; put {host} in the workspace, or in the backend's key or address", owner, host)
+func (m *mistakes) checkOwnState(hosts map[string]string, state, host string) {
+	if first, taken := hosts[state]; taken {
+		m.Add("%s", target.SharedState(first, host))
 		return
 	}
-	owners[state] = host
+	hosts[state] = host
 }

@@ -26,18 +26,22 @@ func TestValidateParams(t *testing.T) {
 		params  flat
 		mistake string
 	}{
-		"own workspaces":          {params: flat{"workspace": "{tenant}{host}"}},
+		"own workspaces":          {params: flat{"workspace": "_{host}"}},
 		"own keys":                {params: flat{"backend.key": "{labels.zone}.tfstate"}},
 		"own databases":           {params: flat{"env.PG_CONN_STR": "pg-{host}"}},
 		"own addresses":           {params: flat{"plain_env.TF_HTTP_ADDRESS": "http://states/{host}"}},
 		"an object setting":       {params: flat{"workspace": "{host}", "backend.assume_role": `{role_arn = "x"}`}},
 		"braces in a variable":    {params: flat{"workspace": "{host}", "var.route": "/users/{id}"}},
 		"credentials are allowed": {params: flat{"workspace": "{host}", "env.TF_TOKEN_git_example": "s", "env.TF_ENCRYPTION": "s"}},
+		"a state from a variable": {params: flat{"var.cell": "{host}"}},
+		"a token with a port":     {params: flat{"workspace": "{host}", "env.TF_TOKEN_mirror.example:8443": "s"}},
 
-		"one state":             {flat{}, `"east" and "west" would share`},
-		"default by name":       {flat{"workspace": "default"}, "would share"},
-		"only credentials vary": {flat{"backend.password": "{host}", "env.AWS_ACCESS_KEY_ID": "{host}", "var.x": "{host}"}, "would share"},
-		"only a URL's user":     {flat{"backend.conn_str": "postgres://{host}:pw@db/states"}, "would share"},
+		"no tenant":             {flat{"workspace": "{tenant}{host}"}, "has no tenant"},
+		"nearly a placeholder":  {flat{"workspace": "{host}", "var.name": "web-{hots}"}, "{hots} is no placeholder, but {host} is"},
+		"one state":             {flat{"backend.bucket": "b", "backend.key": "k"}, `"east" and "west" would share`},
+		"default by name":       {flat{"backend.address": "http://states/one", "workspace": "default"}, "would share"},
+		"only credentials vary": {flat{"backend.address": "http://states/one", "backend.password": "{host}", "env.AWS_ACCESS_KEY_ID": "{host}", "var.x": "{host}"}, "would share"},
+		"only a URL's user":     {flat{"backend.conn_str": "postgres://{host}:pw@db/states", "backend.schema_name": "s", "backend.table_name": "t"}, "would share"},
 		"unknown placeholder":   {flat{"backend.key": "{hots}"}, "backend.key: unknown placeholder {hots}"},
 		"missing label":         {flat{"workspace": "{host}", "var.x": "{labels.rack}"}, `target "west" has no label "rack"`},
 		"workspace as a flag":   {flat{"workspace": "-{host}"}, `workspace "-east"`},

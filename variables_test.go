@@ -162,6 +162,8 @@ func TestBackendSettingsStayText(t *testing.T) {
 			"backend.address": server.URL + "/s?a=b&c=d", "backend.username": user, "backend.password": password,
 			"backend.retry_max": "1", "backend.skip_cert_verification": "false",
 		}
+		s.dryRun().fails(tfdeploy.CodeInvalidRequest, "takes no lock", "lock_address")
+		s.params["require_locking"] = "false"
 		s.dryRun().ok().warns(tfdeploy.WarningNoLocking, "lock_address")
 		equal(t, admitted.Load(), true)
 
@@ -192,9 +194,9 @@ func TestBackendSettingsNest(t *testing.T) {
 			"backend.endpoints.s3": bucket.URL, "backend.endpoints.sts": bucket.URL, "backend.forbidden_account_ids": `["1"]`,
 			"backend.use_path_style": "true", "backend.skip_credentials_validation": "true", "backend.skip_requesting_account_id": "true",
 			"plain_env.AWS_ACCESS_KEY_ID": "dummy", "plain_env.AWS_SECRET_ACCESS_KEY": "dummy",
-			"plain_env.AWS_EC2_METADATA_DISABLED": "true", "plain_env.HTTPS_PROXY": bucket.URL,
+			"plain_env.AWS_EC2_METADATA_DISABLED": "true", "plain_env.HTTPS_PROXY": bucket.URL, "require_locking": "false",
 		}
-		s.dryRun().ok().warns(tfdeploy.WarningNoLocking, "use_lockfile")
+		s.dryRun().ok().warns(tfdeploy.WarningNoLocking, "s3")
 		equal(t, asked.Load(), true)
 	})
 }

@@ -49,6 +49,7 @@ var (
 	damagedState    = phrases(`The state file could not be parsed`)
 	openTofuState   = phrases(`^Missing required provider This state requires provider registry\.opentofu\.org/.* terraform init`)
 	workspaceExists = phrases(`^Workspace "" already exists`)
+	noState         = phrases(`^No state file was found`)
 	noWorkspace     = phrases(`^Workspace "" doesn't exist`)
 
 	checksum        = phrases(`(doesn't|does not) match (any of )?the checksums?`)
@@ -127,6 +128,9 @@ func (s *Stream) ForeignState() bool {
 func (s *Stream) EncryptedState() bool {
 	return s.says(encryptedState, byEngine) || s.says(versionless, byEngine) && !s.says(damagedState, byEngine)
 }
+
+// NoState reports whether a command that reads the state found none.
+func (s *Stream) NoState() bool { return s.says(noState, byEngine) }
 
 // WorkspaceExists reports whether a workspace could not be created because it is there.
 func (s *Stream) WorkspaceExists() bool { return s.says(workspaceExists, byEngine) }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -173,20 +172,6 @@ func TestDyingDiffersFromFailingAndFromHavingChanges(t *testing.T) {
 	} {
 		if got := run(t.Context(), t, script(t, text)).Died(); got != want {
 			t.Errorf("%s: got %t", text, got)
-		}
-	}
-}
-
-func TestIdentifyRefusesWhatIsNoRecentEngine(t *testing.T) {
-	for banner, want := range map[string]string{"OpenTofu v1.9.0-rc1": "", "Terraform v1.8.5": "1.9 or later", "git 2.0": "neither"} {
-		cmd := script(t, "")
-		cmd.Program, cmd.Streams = filepath.Join(cmd.Dir, "shim"), false
-		if err := os.WriteFile(cmd.Program, []byte("#!/bin/sh\necho "+banner), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		program, err := Identify(t.Context(), cmd, nil)
-		if want == "" && !program.IsTofu() || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
-			t.Errorf("%s: got %v, %v", banner, program, err)
 		}
 	}
 }

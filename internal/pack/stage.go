@@ -1,5 +1,5 @@
-// Package pack turns a directory into an artifact. It runs no engine: its caller
-// does that between the steps, each on a copy of the staged files.
+// Package pack turns a directory into an artifact. An [Engine] works
+// between the steps, each time on a copy of the staged files.
 //
 //	directory ─Stage→ Staged ─Inspect→ Inspected ─Vendor→ Artifact ─Write→ .tgz
 package pack
@@ -16,15 +16,21 @@ import (
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy/internal/archive"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/module"
 )
 
 // An Error is a fault of the directory, as opposed to one of the machine that packs it.
-type Error struct{ Cause string }
+type Error struct {
+	Cause string
+	// Diagnostics and Advice are set if it is the engine that objects.
+	Diagnostics []fault.Diagnostic
+	Advice      string
+}
 
 func (e *Error) Error() string { return e.Cause }
 
-func refuse(format string, args ...any) error { return &Error{fmt.Sprintf(format, args...)} }
+func refuse(format string, args ...any) error { return &Error{Cause: fmt.Sprintf(format, args...)} }
 
 // An Omission is something that the artifact lacks, and that nobody asked to leave out.
 type Omission struct {

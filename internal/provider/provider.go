@@ -4,7 +4,6 @@ package provider
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/mod/sumdb/dirhash"
 
@@ -141,14 +139,10 @@ func Lend(providers []*Provider, moduleDir, dataDir string) error {
 	return os.WriteFile(lockFile, module.LockFileOf(locks), 0o600)
 }
 
-// Skip is a TF_REATTACH_PROVIDERS with which init leaves providers alone, and
-// only sets up the backend. Init never connects to them.
-func Skip(addresses []string) string {
-	const nowhere = `{"Protocol":"grpc","ProtocolVersion":5,"Test":true,"Addr":{"Network":"unix","String":"/dev/null"}}`
-	members := make([]string, len(addresses))
-	for i, address := range addresses {
-		quoted, _ := json.Marshal(address)
-		members[i] = string(quoted) + ":" + nowhere
+// Size is that of all the packages together.
+func Size(providers []*Provider) (bytes int64) {
+	for _, p := range providers {
+		bytes += p.Size
 	}
-	return "{" + strings.Join(members, ",") + "}"
+	return bytes
 }

@@ -27,9 +27,6 @@ func (e *Entry) NewArchive(replaced []byte) (string, error) {
 	return archive, nil
 }
 
-// Shelf is the former name of [Entry.NewArchive].
-func (e *Entry) Shelf(replaced []byte) (string, error) { return e.NewArchive(replaced) }
-
 // Retire moves the entry into an archive, which unblocks its state and deletes nothing.
 func (e *Entry) Retire(archive string) error {
 	return os.Rename(e.Dir, filepath.Join(archive, "entry"))

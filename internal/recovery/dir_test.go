@@ -2,42 +2,20 @@ package recovery
 
 import (
 	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/sync/errgroup"
 )
 
 func TestADirectoryOfVersion1Opens(t *testing.T) {
 	dir := Dir(t.TempDir())
 	must(t, os.CopyFS(string(dir), os.DirFS("testdata/dir-v1")))
-	id, err := dir.MachineID()
+	name, err := dir.Mark("abc")
 	must(t, err)
-	equal(t, id, "k3vq7zt2mxab")
+	equal(t, name, "tfdeploy-applying-abc-k3vq7zt2mx")
 	remembered, err := dir.Recall(north)
 	must(t, err)
 	equal(t, remembered, &Remembered{StateID: "abc", Lineage: "first"})
 	equal(t, dir.TakeOrphanedFiles("abc"), &Files{"/var/lib/tfdeploy/recovery/files/abc", []string{"key.pem"}, []string{"image.iso"}})
-}
-
-func TestRivalsGetOneMachineID(t *testing.T) {
-	dir, ids := Dir(filepath.Join(t.TempDir(), "recovery")), make([]string, 8)
-	var rivals errgroup.Group
-	for i := range ids {
-		rivals.Go(func() (err error) {
-			ids[i], err = dir.MachineID()
-			return err
-		})
-	}
-	must(t, rivals.Wait())
-	other, err := Dir(t.TempDir()).MachineID()
-	must(t, err)
-	if ids = slices.Compact(ids); len(ids) != 1 || ids[0] == other || !regexp.MustCompile(`^[a-z0-9]{12}$`).MatchString(other) {
-		t.Errorf("got %q and %q", ids, other)
-	}
 }
 
 func TestEachTargetIsRememberedUntilItIsForgotten(t *testing.T) {

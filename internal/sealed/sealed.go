@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	formatVersion = 1
+	// formatVersion 2 has members in its manifest that a reader of version 1 would ignore.
+	formatVersion = 2
 	header        = "tfdeploy sealed plan %d\n%d\n"
 	longestHeader = 64
 

@@ -2,15 +2,12 @@
 package state
 
 import (
-	"archive/zip"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"regexp"
 )
 
 // ErrEncrypted is returned for a state that only OpenTofu can read.
@@ -33,6 +30,8 @@ type State struct {
 	Mark
 	Outputs Outputs
 	Objects Objects
+	// Managed counts the objects, without data sources and outputs.
+	Managed int
 }
 
 type file struct {
@@ -48,18 +47,27 @@ type file struct {
 		Instances []struct {
 			Key        json.RawMessage `json:"index_key"`
 			Attributes json.RawMessage `json:"attributes"`
+			bookkeeping
 		} `json:"instances"`
 	} `json:"resources"`
 }
 
 // Read parses a state. Empty input is a state that was never written.
 func Read(r io.Reader) (*State, error) {
+	f, err := decode(r)
+	if err != nil {
+		return nil, err
+	}
+	return f.state(), nil
+}
+
+func decode(r io.Reader) (*file, error) {
 	const knownVersion = 4
 	var f file
 	// A decoder stops at the end of the JSON, after which warnings may follow.
 	switch err := json.NewDecoder(r).Decode(&f); {
 	case errors.Is(err, io.EOF):
-		return &State{}, nil
+		return &file{}, nil
 	case err != nil:
 		return nil, errors.New("the state is not valid JSON") // The cause might quote it.
 	case f.Encrypted != nil:
@@ -67,10 +75,15 @@ func Read(r io.Reader) (*State, error) {
 	case f.Version != knownVersion:
 		return nil, fmt.Errorf("the state has the unknown format version %d", f.Version)
 	}
+	return &f, nil
+}
+
+func (f *file) state() *State {
 	s := &State{Mark: f.Mark, Outputs: f.Outputs, Objects: Objects{}}
 	for _, r := range f.Resources {
 		for _, i := range r.Instances {
 			if r.Mode == "managed" {
+				s.Managed++
 				s.Objects.add(r.Type, fmt.Sprint([]string{r.Module, r.Name, string(i.Key)}), i.Attributes)
 			}
 		}
@@ -78,7 +91,18 @@ func Read(r io.Reader) (*State, error) {
 	for name, output := range f.Outputs {
 		s.Objects[digest("output", name, canonical(output.Value))] = digest("output", name)
 	}
-	return s, nil
+	return s
+}
+
+// WithMark returns a plain state's text as another version of it.
+func WithMark(text []byte, mark Mark) ([]byte, error) {
+	var members map[string]json.RawMessage
+	if json.NewDecoder(bytes.NewReader(text)).Decode(&members) != nil || members == nil {
+		return nil, errors.New("the state is not valid JSON")
+	}
+	members["serial"] = fmt.Append(nil, mark.Serial)
+	members["lineage"], _ = json.Marshal(mark.Lineage)
+	return json.Marshal(members)
 }
 
 // ReadFile is [Read] for a file.
@@ -91,72 +115,8 @@ func ReadFile(path string) (*State, error) {
 	return Read(file)
 }
 
-// InPlan reads the state that a saved plan starts from, which spares asking the
-// engine. The plan's format is the engine's own, so callers need a fallback.
-func InPlan(path string) (*State, error) {
-	plan, err := zip.OpenReader(path)
-	if err != nil {
-		return nil, err
-	}
-	defer plan.Close()
-	refreshed, err := readEntry(plan, "tfstate")
-	if err != nil {
-		return nil, err
-	}
-	stored, err := readEntry(plan, "tfstate-prev")
-	if err != nil {
-		return nil, err
-	}
-	refreshed.Objects = stored.Objects
-	return refreshed, nil
-}
-
-// ValuesInPlan returns the parts of a saved plan that hold values, in no
-// particular format. It returns none of a plan that is encrypted.
-func ValuesInPlan(path string) (parts []string, err error) {
-	plan, err := zip.OpenReader(path)
-	if errors.Is(err, zip.ErrFormat) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer plan.Close()
-	for _, name := range []string{"tfplan", "tfstate"} {
-		part, err := fs.ReadFile(plan, name)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		parts = append(parts, string(part))
-	}
-	return parts, nil
-}
-
-func readEntry(plan *zip.ReadCloser, name string) (*State, error) {
-	entry, err := plan.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer entry.Close()
-	return Read(entry)
-}
-
 // IsWhole reports whether data is a complete state file, encrypted or not.
 func IsWhole(data []byte) bool {
 	_, err := Read(bytes.NewReader(data))
 	return json.Valid(data) && (err == nil || errors.Is(err, ErrEncrypted))
-}
-
-var opening = regexp.MustCompile(`\{\s*"(version|serial)":\s*\d+,\s*"(terraform_version|lineage)"`)
-
-// Cut finds a state in other text. One that was cut short takes all that follows it.
-func Cut(text []byte) (before, state, after []byte, found bool) {
-	at := opening.FindIndex(text)
-	if at == nil {
-		return text, nil, nil, false
-	}
-	var raw json.RawMessage
-	if json.NewDecoder(bytes.NewReader(text[at[0]:])).Decode(&raw) != nil {
-		return text[:at[0]], text[at[0]:], nil, true
-	}
-	return text[:at[0]], raw, text[at[0]+len(raw):], true
 }

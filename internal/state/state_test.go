@@ -31,7 +31,7 @@ func TestRead(t *testing.T) {
 	// Recovery records store these digests, so they can never change.
 	want := &State{Mark{"first", 3}, Outputs{"name": {Value: json.RawMessage(`"web"`)}}, Objects{
 		"4eceed2a3299dcd11ec15ac5": "1de45b4234db6d371fa20f56", "682c02f46afba754cc586d35": "4a2bf24f1581e833fc0e193a",
-	}}
+	}, 1}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -59,24 +59,16 @@ func TestInPlanHasTheStoredObjectsAndTheRefreshedOutputs(t *testing.T) {
 	if err := errors.Join(plan.Close(), os.WriteFile(path, packed.Bytes(), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := InPlan(path); err != nil || got.Serial != 3 || len(got.Objects) != 2 || got.Outputs.Public()["name"] != "new" {
+	if got, err := InPlan(path); err != nil || got.Serial != 3 || len(got.Objects) != 2 || got.Refreshed.Public()["name"] != "new" {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
 
-func TestAStateIsCutOutOfTextEvenIfItIsIncomplete(t *testing.T) {
+func TestOnlyACompleteStateIsWhole(t *testing.T) {
 	for _, whole := range []string{sample, encrypted} {
-		before, state, after, found := Cut([]byte("before\n" + whole + "\nafter"))
-		if !found || string(before) != "before\n" || string(state) != whole || string(after) != "\nafter" || !IsWhole(state) {
-			t.Errorf("got %q, %q, %q", before, state, after)
+		if !IsWhole([]byte(whole)) || IsWhole([]byte(whole[:len(whole)-9])) || IsWhole(nil) {
+			t.Errorf("wrong about %s", whole)
 		}
-		before, state, after, found = Cut([]byte("before\n" + whole[:len(whole)-9]))
-		if !found || string(before) != "before\n" || after != nil || IsWhole(state) {
-			t.Errorf("got %q, %q, %q", before, state, after)
-		}
-	}
-	if _, _, _, found := Cut([]byte(`Error: {"version": 2}`)); found || IsWhole(nil) {
-		t.Error("found a state where there is none")
 	}
 }
 

@@ -89,3 +89,11 @@ func createFile(open func(string, int, fs.FileMode) (*os.File, error), path stri
 	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Chmod(mode), file.Close())
 }
+
+// CopyIfAny is [Copy] for a source that may be missing.
+func CopyIfAny(src, dst string) error {
+	if _, err := os.Lstat(src); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return Copy(src, dst)
+}

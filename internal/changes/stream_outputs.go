@@ -1,0 +1,18 @@
+package changes
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+)
+
+// OutputsFromStream is [Plan.Outputs] for a plan that [FromStream] could read.
+func OutputsFromStream(stream *engine.Stream) (outputs []Output) {
+	for _, name := range slices.Sorted(maps.Keys(stream.OutputActions)) {
+		if action := stream.OutputActions[name]; action != "noop" {
+			outputs = append(outputs, Output{Name: name, Action: action})
+		}
+	}
+	return outputs
+}

@@ -1,0 +1,160 @@
+// Package manifest is what a sealed plan is bound to, and what it says that it
+// does. It is a stored format, whose version is that of package sealed.
+package manifest
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/manent-deployer/tfdeploy/internal/bundle"
+	"github.com/manent-deployer/tfdeploy/internal/changes"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/module"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+)
+
+// A Manifest describes all targets' plans.
+type Manifest struct {
+	// Salt keeps the digest, which is public, from confirming a guess at a secret.
+	Salt        string        `json:"salt"`
+	Application string        `json:"application"`
+	Environment string        `json:"environment"`
+	Tenant      string        `json:"tenant,omitempty"`
+	Name        string        `json:"artifact_name"`
+	Version     string        `json:"artifact_version"`
+	SHA256      string        `json:"artifact_sha256"`
+	Engine      string        `json:"engine"`
+	Created     time.Time     `json:"created"`
+	Expires     time.Time     `json:"expires"`
+	Providers   []module.Lock `json:"providers,omitempty"`
+	Targets     []Target      `json:"targets"`
+	Warnings    []Warning     `json:"warnings,omitempty"`
+	// Secrets are those that the plan files hold anyway. They stay hidden at
+	// apply, even if they have rotated by then.
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// A Warning is one of the call that made the plan.
+type Warning struct {
+	Code    string `json:"code"`
+	Target  string `json:"target,omitempty"`
+	Message string `json:"message"`
+}
+
+// A Target is one plan.
+type Target struct {
+	Summary summary `json:"summary"`
+	// Dir holds the target's files.
+	Dir string `json:"dir"`
+	// Params has a digest of each flat parameter, once expanded.
+	Params map[string]string `json:"params,omitempty"`
+	// SecretVars has a digest of each secret value that the plan file holds.
+	SecretVars map[string]string `json:"secret_vars,omitempty"`
+	StateID    string            `json:"state_id"`
+	Base       state.Mark        `json:"base"`
+	Providers  []string          `json:"providers,omitempty"`
+	Outdated   bool              `json:"outdated,omitempty"`
+	// ClaimsState was approved with the plan, so the apply need not say it again.
+	ClaimsState bool `json:"claims_state,omitempty"`
+}
+
+// A summary is what people approve. Its addresses have their secrets hidden.
+type summary struct {
+	Host       string     `json:"host"`
+	Status     string     `json:"status"`
+	Workspace  string     `json:"workspace,omitempty"`
+	HasChanges bool       `json:"has_changes,omitempty"`
+	Add        int        `json:"add"`
+	Change     int        `json:"change"`
+	Destroy    int        `json:"destroy"`
+	Resources  []resource `json:"resources,omitempty"`
+	Outputs    []output   `json:"changed_outputs,omitempty"`
+	NewState   bool       `json:"new_state,omitempty"`
+}
+
+type resource struct {
+	Address  string `json:"address"`
+	Action   string `json:"action"`
+	Previous string `json:"previous_address,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+type output struct {
+	Name   string `json:"name"`
+	Action string `json:"action"`
+}
+
+// New describes plans that were made from one bundle.
+func New(b *bundle.Bundle, owner spec.Owner, plans []plan.Planned, secrets *progress.Secrets) (*Manifest, error) {
+	m := &Manifest{
+		Salt: rand.Text(), Application: owner.Application, Environment: owner.Environment, Tenant: owner.Tenant,
+		Name: b.Spec.Name, Version: b.Spec.Version, SHA256: b.SHA256, Engine: b.Program.String(),
+		Created: time.Now().UTC().Truncate(time.Second), Providers: b.Pins().Providers,
+	}
+	for _, p := range plans {
+		parts, err := state.ValuesInPlan(p.File())
+		if err != nil {
+			return nil, err
+		}
+		for _, part := range parts {
+			m.Secrets = append(m.Secrets, secrets.Found(part)...)
+		}
+		m.Targets = append(m.Targets, Target{
+			Summary: summarize(p, secrets), Dir: filepath.Base(p.Dir), Params: plan.Digests(p.Target.Bound), SecretVars: p.Secrets,
+			StateID: p.StateID, Base: p.Base, Providers: p.Providers, Outdated: p.Outdated, ClaimsState: p.Target.ClaimState,
+		})
+	}
+	m.Secrets = slices.Compact(slices.Sorted(slices.Values(m.Secrets)))
+	return m, nil
+}
+
+func summarize(p plan.Planned, secrets *progress.Secrets) summary {
+	s := summary{Host: p.Target.Host, Status: "planned", Workspace: p.Target.Workspace, HasChanges: p.HasChanges, NewState: p.NewState}
+	s.Add, s.Change, s.Destroy = changes.Count(p.Changes)
+	for _, c := range p.Changes {
+		s.Resources = append(s.Resources, resource{secrets.Name(c.Address), c.Action, secrets.Name(c.Previous), secrets.Name(c.Reason)})
+	}
+	for _, o := range p.ChangedOutputs {
+		s.Outputs = append(s.Outputs, output(o))
+	}
+	return s
+}
+
+// Decode refuses a member that it does not know, which might narrow what is to be applied.
+func Decode(text []byte) (*Manifest, error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	m := new(Manifest)
+	if decoder.Decode(m) != nil {
+		return nil, fault.Mismatch("the sealed plan's manifest cannot be read by this release of tfdeploy")
+	}
+	return m, nil
+}
+
+// Owner is whom the plan was made for.
+func (m *Manifest) Owner() spec.Owner {
+	return spec.Owner{Tenant: m.Tenant, Application: m.Application, Environment: m.Environment, Artifact: m.Name}
+}
+
+// Approved is the plan as its summary has it, with its files below plans.
+func (t Target) Approved(plans string) plan.Planned {
+	p := plan.Planned{
+		Target: spec.Target{Host: t.Summary.Host, Workspace: t.Summary.Workspace}, Dir: filepath.Join(plans, t.Dir),
+		Effect:  plan.Effect{HasChanges: t.Summary.HasChanges, NewState: t.Summary.NewState},
+		StateID: t.StateID, Base: t.Base, Outdated: t.Outdated, Providers: t.Providers, Secrets: t.SecretVars,
+	}
+	for _, r := range t.Summary.Resources {
+		p.Changes = append(p.Changes, changes.Change{Address: r.Address, Action: r.Action, Previous: r.Previous, Reason: r.Reason})
+	}
+	for _, o := range t.Summary.Outputs {
+		p.ChangedOutputs = append(p.ChangedOutputs, changes.Output(o))
+	}
+	return p
+}

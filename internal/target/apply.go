@@ -1,0 +1,202 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/changes"
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/guard"
+	"github.com/manent-deployer/tfdeploy/internal/halt"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/recovery"
+	"github.com/manent-deployer/tfdeploy/internal/sandbox"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+	"github.com/manent-deployer/tfdeploy/internal/tf"
+	"github.com/manent-deployer/tfdeploy/internal/workdir"
+)
+
+// lastLook bounds what is done for a target after it has failed.
+const lastLook = 20 * time.Second
+
+// Applied is what an apply did, also if it failed.
+type Applied struct {
+	// Planned has no changes if another run was faster with the same ones.
+	Planned plan.Planned
+	// Progress is set if the apply began and then failed. It follows Planned.Changes.
+	Progress []Progress
+	// Outputs are those that are safe to hand back, and Withheld names the others.
+	Outputs  map[string]string
+	Withheld []string
+	Remote   *spec.Remote
+}
+
+// Apply applies exactly the plan that the guard saw, if that would do anything.
+func (f *Fleet) Apply(ctx context.Context, with access.Access, guarded guard.Guarded) (Applied, error) {
+	planned := guarded.Planned()
+	if !planned.NeedsApply() {
+		return f.conclude(ctx, with, planned, planned.Outputs), nil
+	}
+	progress.Enter(ctx, progress.Apply)
+	s, err := f.Reopen(ctx, with, planned)
+	if err != nil {
+		return Applied{Planned: planned}, err
+	}
+	defer s.Close()
+	s.selectWorkspace()
+	planned.StateID = s.ID
+
+	outcome, err := s.applyOnRecord(ctx, planned)
+	ctx, release := halt.Outlast(ctx)
+	defer release()
+	if err == nil && outcome.Stale() {
+		return s.applyNothing(ctx, planned)
+	} else if err == nil && !completed(planned, outcome) {
+		err = s.explainFailure(ctx, planned, outcome)
+	}
+	if err != nil {
+		return s.failed(ctx, planned, outcome, err)
+	}
+	_ = s.relayWarnings(ctx, slices.DeleteFunc(outcome.Warnings, func(d engine.Diagnostic) bool { _, _, ofPlan := d.UndeclaredVariable(); return ofPlan }))
+	outputs := outcome.Outputs
+	if outcome.Summary == nil || outcome.Garbled {
+		progress.Enter(ctx, progress.Outputs)
+		current, err := s.CLI.Pull(ctx)
+		if err != nil {
+			return Applied{Planned: planned}, afterApply(err)
+		}
+		outputs = current.Outputs
+	}
+	return f.conclude(ctx, with, planned, outputs), nil
+}
+
+// applyNothing handles a state that has moved on just now. The new plan is never applied, since no guard has seen it.
+func (s *Session) applyNothing(ctx context.Context, stale plan.Planned) (Applied, error) {
+	again, err := s.planAgain(ctx)
+	if err == nil && again.Outdated {
+		err = errStale()
+	}
+	if err != nil {
+		return Applied{Planned: stale}, err
+	}
+	return s.fleet.conclude(ctx, s.access, again, again.Outputs), nil
+}
+
+// applyOnRecord runs the apply so that the state stays blocked unless the backend
+// is known to have recorded it. The outcome is nil if the engine never started.
+func (s *Session) applyOnRecord(ctx context.Context, planned plan.Planned) (*engine.Outcome, error) {
+	entry, err := s.blocks().hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer entry.Close()
+	if entry.Record.Blocks() {
+		return nil, blocked(entry.Record, entry.Dir)
+	}
+	defer func() {
+		if entry.Record == nil {
+			workdir.MarkSettled(s.Box.Path())
+			s.marks().clear(ctx)
+		}
+	}()
+	if err := s.begin(ctx, planned, entry); err != nil {
+		return nil, err
+	}
+	outcome, err := s.CLI.Apply(ctx, tf.Apply{
+		Plan: planned.File(), Parallelism: s.target.Parallelism, LogDir: entry.Dir,
+		OnHook: func(hook engine.Hook) { tellOfObject(ctx, hook) },
+	})
+	if err != nil {
+		return nil, errors.Join(err, entry.Clear())
+	}
+	if err := entry.Settle(outcome); err != nil {
+		return outcome, tf.Quote(fault.New(fault.StateUnsaved, "the apply's outcome could not be recorded: %v", err), outcome).
+			Advise(fmt.Sprintf("%s is kept, and may hold the only copy of the state; make room in %s, and recover this target", s.Box.Path(), s.fleet.Bundle.Site.Recovery))
+	}
+	workdir.MarkSettled(s.Box.Path())
+	if warnOfFiles(ctx, entry.Files); !entry.Record.Blocks() {
+		return outcome, nil
+	}
+	return outcome, s.explainBlock(ctx, entry, outcome)
+}
+
+// begin puts the apply on record, here and in the backend, before it can build anything.
+func (s *Session) begin(ctx context.Context, planned plan.Planned, entry *recovery.Entry) error {
+	start, err := s.startOf(ctx, planned)
+	if err != nil {
+		return err
+	}
+	t := s.target
+	record := recovery.Record{
+		Subject: fmt.Sprintf("%s %s, application %s, environment %s, target %s, workspace %s",
+			t.Owner.Artifact, t.Version, t.Owner.Application, t.Owner.Environment, t.Host, t.Workspace),
+		Target: keyOf(t), ModuleDir: s.Box.ModuleDir(), SourceDir: s.Box.Path(sandbox.Source),
+		Base: planned.Base, BaseObjects: start.Objects, Planned: map[string]string{},
+	}
+	for _, change := range planned.Changes {
+		record.Planned[recovery.Key(change.Address)] = progress.SecretsOf(ctx).Name(change.Address)
+		if change.Action == changes.Replace {
+			record.Replacements++
+		}
+	}
+	if err := errors.Join(makePrivate(s.access.PrivateDirs), s.marks().set(ctx, planned)); err != nil {
+		return err
+	}
+	if err := workdir.MarkApplying(s.Box.Path(), entry.Dir); err != nil {
+		return err
+	}
+	if err := entry.Begin(record); err != nil {
+		return fmt.Errorf("nothing was applied, because the recovery directory cannot be written: %w", err)
+	}
+	return nil
+}
+
+var objectEvents = map[string]progress.Kind{
+	engine.HookStart: progress.ObjectBegan, engine.HookComplete: progress.ObjectDone, engine.HookErrored: progress.ObjectFailed,
+}
+
+func tellOfObject(ctx context.Context, hook engine.Hook) {
+	if change := (changes.Change{Action: hook.Action}); change.Known() {
+		progress.Tell(ctx, progress.Event{Kind: objectEvents[hook.Type], Address: hook.Resource.Address, Action: hook.Action})
+	}
+}
+
+// completed allows for an apply that was interrupted, and had finished all the same.
+func completed(planned plan.Planned, outcome *engine.Outcome) bool {
+	add, change, destroy := changes.Count(planned.Changes)
+	done := outcome.Summary
+	return outcome.ExitCode == 0 && outcome.Sound() &&
+		(outcome.Interrupts == 0 || done != nil && done.Add == add && done.Change == change && done.Remove == destroy)
+}
+
+// conclude hands back the outputs that are safe.
+func (f *Fleet) conclude(ctx context.Context, with access.Access, planned plan.Planned, outputs state.Outputs) Applied {
+	progress.Enter(ctx, progress.Outputs)
+	applied := Applied{Planned: planned, Remote: f.remember(ctx, with, planned.StateID, planned.Base, planned.LeavesObjects())}
+	public := outputs.Public()
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		value, isPublic := public[name]
+		switch sensitive := outputs[name].Sensitive; {
+		case name == RecordOutput:
+		case sensitive || isPublic && progress.SecretsOf(ctx).In(value):
+			applied.Withheld = append(applied.Withheld, name)
+			if !f.Bundle.Module.Outputs[name].Sensitive {
+				progress.Warn(ctx, progress.OutputWithheld, "output %q holds a secret, and is withheld; mark it as sensitive", name)
+			}
+		case isPublic:
+			if applied.Outputs == nil {
+				applied.Outputs = map[string]string{}
+			}
+			applied.Outputs[name] = value
+		}
+	}
+	return applied
+}

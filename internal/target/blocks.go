@@ -1,0 +1,130 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/recovery"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+)
+
+// blocks is what this machine's recovery directory knows of a session's state.
+type blocks struct {
+	*Session
+	dir recovery.Dir
+}
+
+func (s *Session) blocks() blocks { return blocks{s, s.fleet.Bundle.Site.Recovery} }
+
+// Blocked refuses a state that an earlier apply has left blocked. It waits for no apply that is running.
+func (s *Session) Blocked(ctx context.Context) error {
+	if err := s.blocks().check(ctx, 0); !errors.Is(err, recovery.ErrBusy) {
+		return err
+	}
+	return nil
+}
+
+// patience has a floor, since others hold an entry for a moment just to look at it.
+func (b blocks) patience() time.Duration { return max(b.target.LockTimeout, time.Second) }
+
+// await is [Session.Blocked] once a running apply has ended.
+func (b blocks) await(ctx context.Context) error {
+	err := b.check(ctx, b.patience())
+	if err == nil {
+		warnOfFiles(ctx, b.dir.TakeOrphanedFiles(b.ID))
+	}
+	return b.explainBusy(ctx, err)
+}
+
+func (b blocks) check(ctx context.Context, wait time.Duration) error {
+	if err := b.dir.Adopt(ctx, b.FormerID, b.ID, keyOf(b.target), wait); err != nil {
+		return recoveryUnusable(err)
+	}
+	record, err := recovery.Peek(ctx, b.dir.EntryDir(b.ID), wait)
+	if record.Blocks() {
+		return blocked(record, b.dir.EntryDir(b.ID))
+	}
+	return recoveryUnusable(err)
+}
+
+// checkContested finds a block that the first release stored for another target of what may be this state.
+func (b blocks) checkContested(current state.Mark) error {
+	if b.FormerID == b.ID {
+		return nil
+	}
+	record, err := b.dir.Contested(b.FormerID, current)
+	if record.Blocks() {
+		return blocked(record, b.dir.EntryDir(b.FormerID)).Advise("that apply was of " + record.Subject + "; recover it under those names")
+	}
+	return recoveryUnusable(err)
+}
+
+// hold keeps the state's entry from all others on this machine, until it is closed.
+func (b blocks) hold(ctx context.Context) (*recovery.Entry, error) {
+	if err := b.dir.Adopt(ctx, b.FormerID, b.ID, keyOf(b.target), b.patience()); err != nil {
+		return nil, b.explainBusy(ctx, recoveryUnusable(err))
+	}
+	entry, err := recovery.Open(ctx, b.dir.EntryDir(b.ID), b.patience())
+	return entry, b.explainBusy(ctx, recoveryUnusable(err))
+}
+
+func recoveryUnusable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the recovery directory cannot be used: %w", err)
+}
+
+// explainBusy says that this machine is applying the state, with its lock if the backend names it.
+func (b blocks) explainBusy(ctx context.Context, err error) error {
+	if !errors.Is(err, recovery.ErrBusy) {
+		return err
+	}
+	e := fault.New(fault.StateLocked, "%v", recovery.ErrBusy)
+	if b.backend != nil {
+		if exists, _ := b.findState(ctx); exists {
+			if held, _ := b.CLI.Holder(ctx); held != nil {
+				e.Lock = b.CLI.Locked(held).Lock
+			}
+		}
+	}
+	if e.Lock != nil {
+		e.Message += ", and " + e.Lock.String()
+	}
+	e.Message += "; nothing was applied"
+	return e.Advise("try again when it has ended, or raise lock_timeout")
+}
+
+// blocked explains a record that blocks its state.
+func blocked(record *recovery.Record, entryDir string) *fault.Error {
+	began := record.Began.Format(time.RFC3339)
+	if record.Unsaved {
+		return fault.New(fault.StateUnsaved, "the backend did not take the state of the apply that began at %s, so it is kept in %s\n"+
+			"deploys of this state are refused, since they would build the same objects again; "+
+			"when the backend works, recover this target on this machine", began, filepath.Join(entryDir, recovery.StateFile))
+	}
+	suspects := "it reported no object as started"
+	if len(record.Suspects) > 0 {
+		suspects = "these objects may exist or have changed without the state knowing:" + fault.Indent(record.Suspects)
+	}
+	return fault.New(fault.StateUnknown, "%s (the apply began at %s); %s\n"+
+		"deploys of this state are refused; look at the real objects, import or delete what the state lacks, "+
+		"and then recover this target with discard, on this machine", record.Unknown, began, suspects)
+}
+
+func warnOfFiles(ctx context.Context, files *recovery.Files) {
+	if files == nil {
+		return
+	}
+	if len(files.Kept) > 0 {
+		progress.Warn(ctx, progress.FilesKept, "the apply wrote files beside the module, whose directory is deleted; they are kept in %s:%s", files.Dir, fault.Listing(files.Kept))
+	}
+	if len(files.Lost) > 0 {
+		progress.Warn(ctx, progress.FilesKept, "the apply wrote files beside the module for which %s had no room; write them elsewhere:%s", files.Dir, fault.Listing(files.Lost))
+	}
+}

@@ -1,0 +1,137 @@
+package target
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/bundle"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/module"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/recovery"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+)
+
+const (
+	// RecordOutput is the output in which a state names its owner. No result shows it.
+	RecordOutput = "tfdeploy_owner"
+	recordFormat = 1
+	// untenanted is what manent calls no tenant.
+	untenanted = "untenanted"
+)
+
+// A record is the value of [RecordOutput], as JSON. It is a stored format.
+type record struct {
+	Format int `json:"format"`
+	spec.Owner
+	// Wiring changes when the state needs an apply that no plan would show, as
+	// when an object moves to another provider alias.
+	Wiring string `json:"wiring,omitempty"`
+}
+
+func (s *Session) ownRecord() record {
+	own := record{Format: recordFormat, Owner: s.target.Owner, Wiring: s.Modules.Wiring}
+	if own.Tenant == untenanted {
+		own.Tenant = ""
+	}
+	if s.encryption().Plan { // Such a plan hides whether the state's dependencies are out of date.
+		own.Wiring += s.fleet.Bundle.SHA256
+	}
+	return own
+}
+
+// declare adds the record to the module in dir.
+func (r record) declare(code bundle.Code, dir string) error {
+	if _, taken := code.Module.Outputs[RecordOutput]; taken {
+		return code.Spec.Refuse("its module declares the output %s, which is reserved for the state's owner; rename it", RecordOutput)
+	}
+	text, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return module.AddOutput(dir, RecordOutput, string(text))
+}
+
+// checkRightState refuses a state that is not this target's, unless it is to be claimed.
+func (s *Session) checkRightState(found *state.State) error {
+	if err := s.blocks().checkContested(found.Mark); err != nil {
+		return err
+	}
+	if err := s.checkOwner(found); err != nil {
+		return err
+	}
+	return s.checkRemembered(found)
+}
+
+func (s *Session) checkOwner(found *state.State) error {
+	text, owned := found.Outputs.Public()[RecordOutput]
+	if !owned || s.target.ClaimState {
+		return nil
+	}
+	var stored record
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	switch own := s.ownRecord(); {
+	case decoder.Decode(&stored) != nil || stored.Format != recordFormat:
+		return fault.New(fault.WrongState, "the state names its owner in a form that this release of tfdeploy cannot read; nothing was applied").
+			Advise("upgrade tfdeploy")
+	case stored.Owner != own.Owner:
+		return fault.New(fault.WrongState, "this state belongs to %s, and not to %s; nothing was applied", stored.Owner, own.Owner).
+			Advise("give this target a state of its own; if the owner was only renamed, deploy once with claim_state")
+	}
+	return nil
+}
+
+// checkRemembered refuses an empty state in the place of one that had the target's objects.
+func (s *Session) checkRemembered(found *state.State) error {
+	if found.Managed > 0 || s.target.ClaimState {
+		return nil
+	}
+	here, err := s.fleet.Bundle.Site.Recovery.Recall(keyOf(s.target))
+	if err != nil {
+		return recoveryUnusable(err)
+	}
+	for _, known := range []*spec.Remote{(*spec.Remote)(here), s.target.Remote} {
+		// The deploy that creates a state does not learn its lineage.
+		emptied := known != nil && found.Serial > 0 && (known.Lineage == found.Lineage || known.Lineage == "" && known.StateID == s.ID)
+		if known == nil || emptied {
+			continue
+		}
+		cause := "the backend settings lead elsewhere now"
+		if s.access.Backend.Type == "local" {
+			cause = "this host keeps states on its own disk (local_state_dir)"
+		} else if known.StateID == s.ID {
+			cause = "that state was deleted"
+		}
+		return fault.New(fault.WrongState, "this target had objects in a remote state, and now finds an empty one, since %s; "+
+			"a deploy would build everything again, so nothing was applied", cause).
+			Advise("put the settings or the state back; to start anew on purpose, deploy once with claim_state")
+	}
+	return nil
+}
+
+// remember notes where a target's objects are now, and returns that if it is a remote state.
+func (f *Fleet) remember(ctx context.Context, with access.Access, id string, base state.Mark, hasObjects bool) (remote *spec.Remote) {
+	dir, key := f.Bundle.Site.Recovery, keyOf(with.Target)
+	var err error
+	switch {
+	case !hasObjects:
+		err = dir.Forget(key)
+	case with.Backend.Type != "local":
+		if remote = (&spec.Remote{StateID: id}); base.Serial > 0 {
+			remote.Lineage = base.Lineage
+		}
+		err = dir.Remember(key, recovery.Remembered(*remote))
+	}
+	if err != nil { // The deploy has happened, and the next one tries again.
+		progress.Log(ctx).WarnContext(ctx, "tfdeploy: the target's state could not be remembered", "error", err)
+	}
+	return remote
+}
+
+func keyOf(t spec.Target) recovery.TargetKey {
+	return recovery.TargetKey{Tenant: t.Owner.Tenant, Application: t.Owner.Application, Environment: t.Owner.Environment, Artifact: t.Owner.Artifact, Host: t.Host}
+}

@@ -1,0 +1,181 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/manent-deployer/tfdeploy/internal/changes"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/module"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/sandbox"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+	"github.com/manent-deployer/tfdeploy/internal/tree"
+)
+
+// Preview plans, and leaves the backend as it found it. The plan's files end with the session.
+func (s *Session) Preview(ctx context.Context) (plan.Planned, error) {
+	if err := s.checkDeployable(ctx); err != nil {
+		return plan.Planned{}, err
+	}
+	planned, err := planner{Session: s, dir: s.Box.Path("preview"), chooseState: (*Session).existingOrScratch}.run(ctx)
+	if err != nil {
+		return plan.Planned{}, err
+	}
+	return planned, s.marks().checkBefore(ctx, planned)
+}
+
+// Plan makes a plan that can be applied, and for that creates a missing workspace.
+func (s *Session) Plan(ctx context.Context) (plan.Planned, error) {
+	if err := s.checkDeployable(ctx); err != nil {
+		return plan.Planned{}, err
+	}
+	s.marks().clearStale(ctx)
+	var unplanned tree.Snapshot
+	planned, err := planner{
+		Session: s, dir: s.fleet.Bundle.Site.Plans(fmt.Sprint(s.target.Index)), chooseState: (*Session).existingOrNew,
+		before: func() (err error) { unplanned, err = tree.Take(s.Box.Path()); return err },
+	}.run(ctx)
+	if err == nil {
+		err = s.marks().checkBefore(ctx, planned)
+	}
+	if err != nil {
+		return plan.Planned{}, err
+	}
+	return planned, s.keepMade(unplanned, planned.Made())
+}
+
+// Drift is a plan, with the outside changes that it would act on.
+type Drift struct {
+	plan.Planned
+	Drifted []changes.Drift
+}
+
+// Drift takes no lock, and writes nothing.
+func (s *Session) Drift(ctx context.Context) (Drift, error) {
+	if err := s.Blocked(ctx); err != nil {
+		return Drift{}, err
+	}
+	planned, err := planner{Session: s, dir: s.Box.Path("preview"), chooseState: (*Session).existingOrScratch, unlocked: true}.run(ctx)
+	if err != nil || !planned.HasChanges {
+		return Drift{Planned: planned}, err
+	}
+	if err := s.showRelayed(ctx, planned); err != nil {
+		return Drift{}, err
+	}
+	shown, err := s.readPlan(ctx, planned)
+	if err != nil {
+		return Drift{}, err
+	}
+	return Drift{Planned: planned, Drifted: shown.Drifted()}, nil
+}
+
+func (s *Session) checkDeployable(ctx context.Context) error {
+	if err := s.checkLocking(ctx); err != nil {
+		return err
+	}
+	return s.blocks().await(ctx)
+}
+
+func (s *Session) existingOrScratch(ctx context.Context) error {
+	if exists, err := s.findState(ctx); err != nil {
+		return err
+	} else if exists {
+		return s.chooseProviders(ctx)
+	}
+	err := s.useScratchState(ctx)
+	s.selectWorkspace()
+	return err
+}
+
+func (s *Session) existingOrNew(ctx context.Context) error {
+	exists, err := s.findState(ctx)
+	if err == nil && !exists {
+		// Before the workspace is created, or a second try would take it for one that was emptied.
+		err = s.checkRemembered(&state.State{})
+	}
+	if err == nil {
+		err = makePrivate(s.access.PrivateDirs)
+	}
+	if err == nil && !exists {
+		err = s.createState(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return s.chooseProviders(ctx)
+}
+
+// keepMade keeps the files that planning has made anywhere in the sandbox,
+// since modules write to "../build" too.
+func (s *Session) keepMade(unplanned tree.Snapshot, made string) error {
+	err := unplanned.MoveChanges(s.Box.Path(), made)
+	if s.Modules.DynamicCalls { // The modules are this target's alone.
+		modules := filepath.Join(made, sandbox.Modules)
+		err = errors.Join(err, os.MkdirAll(modules, 0o700), tree.Copy(s.Box.Path(sandbox.Modules), modules))
+	}
+	// These are the engine's own, and tools leave credentials in the home directory.
+	lockFile := filepath.Join(sandbox.Source, s.fleet.Bundle.ModuleDir, module.LockFile)
+	for _, own := range []string{sandbox.Home, sandbox.Log, sandbox.Providers, lockFile} {
+		err = errors.Join(err, tree.Remove(filepath.Join(made, own)))
+	}
+	return errors.Join(err, s.lend(s.Providers)) // A provider that was lent late has just been moved away.
+}
+
+// Recheck makes sure that a plan is still good. If its state has moved on, that is
+// harmless only when a new plan has nothing to do, as after a crash between targets.
+func (s *Session) Recheck(ctx context.Context, planned plan.Planned) (plan.Planned, error) {
+	if err := s.blocks().await(ctx); err != nil {
+		return plan.Planned{}, err
+	}
+	if exists, err := s.findState(ctx); err != nil {
+		return plan.Planned{}, err
+	} else if !exists && s.namesWorkspace() {
+		return plan.Planned{}, fault.New(fault.PlanStale, "workspace %q was deleted after the plan was made; nothing was applied", s.target.Workspace).Advise("plan again")
+	}
+	if err := s.marks().checkBefore(ctx, planned); err != nil {
+		return plan.Planned{}, err
+	}
+	current, err := s.CLI.Pull(ctx)
+	if err != nil {
+		return plan.Planned{}, err
+	} else if !current.Equal(planned.Base) {
+		return s.planAgain(ctx)
+	}
+	if !planned.HasChanges {
+		planned.Outputs = current.Outputs
+	}
+	planned.Objects = current.Managed
+	return planned, s.checkRightState(current.State)
+}
+
+func (s *Session) planAgain(ctx context.Context) (planned plan.Planned, err error) {
+	progress.Enter(ctx, progress.Plan)
+	if s.Modules, err = s.fleet.Bundle.Survey(s.Copy, s.access); err != nil {
+		return plan.Planned{}, err
+	}
+	dir, err := os.MkdirTemp(s.fleet.Bundle.Site.Plans(), fmt.Sprint(s.target.Index, "-"))
+	if err != nil {
+		return plan.Planned{}, err
+	}
+	if planned, err = (planner{Session: s, dir: dir}).direct(ctx); err == nil && planned.HasChanges {
+		err = errStale()
+	}
+	if err == nil { // An apply for the record's sake needs the modules that are this target's alone.
+		modules := filepath.Join(planned.Made(), sandbox.Modules)
+		err = errors.Join(os.MkdirAll(modules, 0o700), tree.Copy(s.Box.Path(sandbox.Modules), modules))
+	}
+	if err != nil {
+		return plan.Planned{}, errors.Join(err, tree.Remove(dir))
+	}
+	return planned, nil
+}
+
+func errStale() *fault.Error {
+	return fault.New(fault.PlanStale, "the state has changed since the plan was made, and differs from what the plan would make of it; "+
+		"the plan was not applied to it").Advise("plan again")
+}

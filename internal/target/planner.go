@@ -1,0 +1,182 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/manent-deployer/tfdeploy/internal/module"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+	"github.com/manent-deployer/tfdeploy/internal/tf"
+)
+
+// A planner makes one plan in a session.
+type planner struct {
+	*Session
+	// dir receives the plan's files.
+	dir string
+	// chooseState points a sandbox at the state to plan against.
+	chooseState func(*Session, context.Context) error
+	// before, if set, runs when the sandbox is ready, and the engine has made no file yet.
+	before   func() error
+	unlocked bool
+}
+
+// A planCommand runs the engine's plan, by whatever way.
+type planCommand func(context.Context, tf.Plan) (tf.Planned, error)
+
+// run plans through the schema cache if that is on. The cache may cost time but
+// never changes a result, so after a failure with it a new sandbox does without.
+func (p planner) run(ctx context.Context) (plan.Planned, error) {
+	p.fleet.Bundle.WarnOfUnused(ctx, p.Copy, p.target)
+	if err := p.chooseState(p.Session, ctx); err != nil {
+		return plan.Planned{}, err
+	}
+	planned, err := p.planWith(ctx, p.planRelayed)
+	if !errors.Is(err, errSpoiled) {
+		return planned, err
+	}
+	fresh, err := p.fleet.Open(ctx, p.access)
+	if err != nil {
+		return plan.Planned{}, err
+	}
+	fresh.CLI.Budget = p.CLI.Budget
+	p.Close()
+	*p.Session = *fresh
+	if err := p.chooseState(p.Session, ctx); err != nil {
+		return plan.Planned{}, err
+	}
+	return p.direct(ctx)
+}
+
+func (p planner) direct(ctx context.Context) (plan.Planned, error) {
+	return p.planWith(ctx, func(ctx context.Context, cmd tf.Plan) (tf.Planned, error) { return p.CLI.Plan(ctx, cmd) })
+}
+
+func (p planner) planWith(ctx context.Context, command planCommand) (plan.Planned, error) {
+	progress.Enter(ctx, progress.Plan)
+	planned := plan.Planned{Target: p.target, Dir: p.dir, StateID: p.ID, Secrets: p.heldSecrets()}
+	own := p.ownRecord()
+	err := errors.Join(os.MkdirAll(p.dir, 0o700), own.declare(p.fleet.Bundle.Code, p.Box.ModuleDir()), p.markSensitive(nil))
+	if err == nil && p.before != nil {
+		err = p.before()
+	}
+	if err != nil {
+		return plan.Planned{}, err
+	}
+	reported, err := p.insist(ctx, command, tf.Plan{Out: planned.File(), Unlocked: p.unlocked, Parallelism: p.target.Parallelism})
+	if err != nil {
+		return plan.Planned{}, err
+	}
+	start, err := p.startOf(ctx, planned)
+	if err != nil {
+		return plan.Planned{}, err
+	}
+	if err := p.checkRightState(start.State); err != nil {
+		return plan.Planned{}, err
+	}
+	if planned.Effect, err = p.effectOf(ctx, planned, reported); err != nil {
+		return plan.Planned{}, err
+	}
+	planned.NewState = start.Managed == 0 && len(start.Outputs) == 0
+	planned.Base, planned.Objects, planned.Outputs = start.Mark, start.Managed, start.Refreshed
+	planned.Outdated = reported.Changed || start.Outdated || p.encryption().Fallback
+	planned.Providers, planned.Spent = p.ProviderAddresses(), p.CLI.Budget.Spent
+	return planned, p.relayWarnings(ctx, reported.Warnings)
+}
+
+// insist plans again for as long as a failure shows something that the sandbox can put right.
+func (p planner) insist(ctx context.Context, command planCommand, cmd tf.Plan) (tf.Planned, error) {
+	var sensitive []string
+	for {
+		reported, err := command(ctx, cmd)
+		if err == nil || errors.Is(err, errSpoiled) {
+			return reported, err
+		}
+		// The engine refuses an output that a secret has made sensitive, until it is marked too.
+		if more := p.sensitiveOutputs(err, sensitive); len(more) > 0 {
+			sensitive = append(sensitive, more...)
+			err = p.markSensitive(sensitive)
+		} else if err = p.fleet.Bundle.Providers.Mend(ctx, p.Copy, err); err == nil {
+			err = p.lend(p.fleet.Bundle.Providers.Held())
+		}
+		if err != nil {
+			return reported, p.explain(ctx, err)
+		}
+	}
+}
+
+// explain prefers the cause that matters most: a module often fails on another owner's state.
+func (p planner) explain(ctx context.Context, err error) error {
+	if !fromModule(err) {
+		return err
+	}
+	if current, pullErr := p.briefly().Once().Pull(ctx); pullErr == nil {
+		if wrong := p.checkRightState(current.State); wrong != nil {
+			return wrong
+		}
+	}
+	p.hideState(ctx, err)
+	return err
+}
+
+// markSensitive has the engine follow each secret variable through the module, with its parts and earlier values.
+func (p planner) markSensitive(outputs []string) error {
+	variables := slices.Sorted(maps.Keys(p.heldSecrets()))
+	if len(variables) == 0 {
+		return nil
+	}
+	return module.MarkSensitive(p.Box.ModuleDir(), variables, outputs)
+}
+
+func (s *Session) sensitiveOutputs(err error, known []string) (names []string) {
+	failure := tf.Failed(err)
+	if failure == nil || len(s.heldSecrets()) == 0 {
+		return nil
+	}
+	for _, d := range failure.Outcome.Errors {
+		name, found := s.fleet.Bundle.Module.OutputAt(d.Range.Filename, d.Range.Start.Byte)
+		if found && d.IsSensitiveOutput() && !slices.Contains(known, name) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// startOf returns the state that a plan starts from. The plan file has it, unless that is encrypted.
+func (s *Session) startOf(ctx context.Context, planned plan.Planned) (state.Start, error) {
+	if start, err := state.InPlan(planned.File()); err == nil {
+		return start, nil
+	}
+	current, err := s.CLI.Pull(ctx)
+	if err != nil {
+		return state.Start{}, err
+	}
+	return state.Start{State: current.State, Refreshed: current.Outputs}, nil
+}
+
+func (s *Session) encryption() module.Encryption {
+	if !s.CLI.Program.IsTofu() {
+		return module.Encryption{}
+	}
+	return s.fleet.Bundle.Module.Encryption.Merge(module.ParseEncryption(s.access.Env["TF_ENCRYPTION"]))
+}
+
+// chooseProviders is for a module without a lock file, where only init knows what a workspace's state needs.
+func (s *Session) chooseProviders(ctx context.Context) error {
+	providers := s.fleet.Bundle.Providers
+	if providers.Pinned() || !s.namesWorkspace() {
+		return nil
+	}
+	if err := providers.Init(ctx, s.Copy, ""); err != nil {
+		return err
+	}
+	return s.lend(providers.Held())
+}
+
+func (s *Session) namesWorkspace() bool { return s.target.Workspace != spec.DefaultWorkspace }

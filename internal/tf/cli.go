@@ -1,0 +1,210 @@
+// Package tf has the engines' commands, typed. It alone knows their flags and
+// what they print.
+package tf
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/manent-deployer/tfdeploy/internal/capacity"
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/halt"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+)
+
+// engineMemory is what an engine needs with no provider, for a large state.
+const engineMemory = 200 << 20
+
+// A CLI is an engine in a directory. It is a value: copies share only the budget.
+type CLI struct {
+	Program              Program
+	Dir, DataDir, LogDir string
+	Env                  []string
+	// Mark is an entry of Env that is this sandbox's alone.
+	Mark string
+
+	Grace, LockTimeout time.Duration
+	Budget             *Budget
+	Queue              *capacity.Queue
+	// AnonymousLocks says that the backend does not really name a lock's holder.
+	AnonymousLocks bool
+	// ProviderBytes is the size of the providers that a plan or an apply loads.
+	ProviderBytes int64
+
+	// Check, if set, must pass before each command.
+	Check func(context.Context) error
+	// Advise says what to do about a failure, where the sandbox is its cause.
+	Advise func(*engine.Outcome) string
+
+	once bool
+}
+
+// With returns the CLI with more environment variables.
+func (c CLI) With(env ...string) CLI {
+	c.Env = slices.Concat(c.Env, env)
+	return c
+}
+
+// Once returns the CLI without retries after a transient failure.
+func (c CLI) Once() CLI {
+	c.once = true
+	return c
+}
+
+// InWorkspace returns the CLI for a workspace, which some backends then create unasked.
+func (c CLI) InWorkspace(name string) CLI { return c.With("TF_WORKSPACE=" + name) }
+
+// Elsewhere returns the CLI for another module, which has no state and so no workspace or encryption.
+func (c CLI) Elsewhere(dir, dataDir string) CLI {
+	c.Dir, c.DataDir = dir, dataDir
+	return c.With("TF_DATA_DIR="+dataDir, "TF_WORKSPACE=", "TF_ENCRYPTION=")
+}
+
+// Memory estimates what a plan needs. The larger a provider, the larger its
+// schema: with AWS's 1.3 GB, engine and provider together near 1 GB.
+func Memory(providerBytes int64) int64 { return engineMemory + providerBytes }
+
+// A Budget is the time that the engine may spend on one target.
+type Budget struct {
+	Limit, Spent time.Duration
+}
+
+// Spend runs work until the budget is used up, and counts its time.
+func (b *Budget) Spend(ctx context.Context, work func(context.Context)) {
+	ctx, cancel := context.WithTimeout(ctx, b.Limit-b.Spent)
+	defer cancel()
+	spent, began := b.Spent, time.Now()
+	work(ctx)
+	b.Spent = spent + time.Since(began)
+}
+
+// A command is one run of the engine, and how to treat it.
+type command struct {
+	args []string
+	// streams says that it prints the -json message stream.
+	streams bool
+	// locks says that it may hold the state's lock, and so gets the grace period.
+	locks bool
+	// writes says that it changes the state, and so runs on when the call is halted.
+	writes bool
+	// loadsProviders says that it needs their memory.
+	loadsProviders bool
+	onHook         func(engine.Hook)
+}
+
+// execute runs a command that is safe to repeat, and repeats it after a transient failure.
+func (c CLI) execute(ctx context.Context, cmd command) (*engine.Outcome, error) {
+	outcome, err := backoff.RetryWithData(func() (*engine.Outcome, error) {
+		outcome, err := c.awaitLock(ctx, cmd)
+		if err != nil {
+			return nil, backoff.Permanent(err)
+		} else if err = c.judge(ctx, cmd, outcome); err == nil {
+			return outcome, nil
+		}
+		// A command that could not unlock would only run into its own lock.
+		if outcome.Interrupts > 0 || !outcome.Transient() || outcome.HeldLock() != nil || outcome.MayHoldLock() || c.once {
+			err = backoff.Permanent(err)
+		}
+		return outcome, err
+	}, Retries(ctx))
+	return outcome, err
+}
+
+// Retries is the policy for a transient failure: two more tries, within a few seconds.
+func Retries(ctx context.Context) backoff.BackOff {
+	waits := backoff.NewExponentialBackOff(backoff.WithInitialInterval(750*time.Millisecond), backoff.WithMultiplier(3), backoff.WithMaxElapsedTime(0))
+	return backoff.WithContext(backoff.WithMaxRetries(waits, 2), ctx)
+}
+
+// Await repeats try for as long as the patience that it returns, counted from the
+// end of its first run. The waits are random, so that rivals fall out of step.
+func (c CLI) Await(ctx context.Context, what string, try func() (patience time.Duration)) {
+	waits := backoff.NewExponentialBackOff(backoff.WithInitialInterval(200*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
+	patience := try()
+	if patience > 0 {
+		progress.Tell(ctx, progress.Event{Kind: progress.Waiting, WaitingFor: what})
+	}
+	for began := time.Now(); time.Since(began) < patience; patience = try() {
+		c.Budget.Spend(ctx, func(ctx context.Context) {
+			select {
+			case <-ctx.Done(): // The next try says why.
+			case <-time.After(min(waits.NextBackOff(), patience-time.Since(began))):
+			}
+		})
+	}
+}
+
+// awaitLock repeats a command that a lock has stopped before it did anything. The
+// engine is never told to wait itself, since it would hold its place meanwhile.
+func (c CLI) awaitLock(ctx context.Context, cmd command) (outcome *engine.Outcome, err error) {
+	// On pg, creating any workspace keeps all states from being locked for a moment.
+	const creation = 10 * time.Second
+	c.Await(ctx, progress.ForLock, func() time.Duration {
+		switch outcome, err = c.attempt(ctx, cmd); {
+		case err != nil || outcome.Interrupts > 0:
+		case outcome.CreationCollided():
+			return max(c.LockTimeout, creation)
+		case outcome.HeldLock() != nil:
+			return c.LockTimeout
+		}
+		return 0
+	})
+	return outcome, err
+}
+
+// attempt runs a command once, when its turn has come. An error means that the engine never started.
+func (c CLI) attempt(ctx context.Context, cmd command) (outcome *engine.Outcome, err error) {
+	place, err := c.awaitTurn(ctx, cmd)
+	if err != nil {
+		return nil, c.interrupted(ctx, NothingApplied)
+	}
+	defer place.Release()
+	if c.Check != nil {
+		if err := c.Check(ctx); err != nil {
+			return nil, err
+		}
+	}
+	run := engine.Command{
+		Program: c.Program.Path, Args: cmd.args, Dir: c.Dir, LogDir: c.LogDir, Env: slices.Concat(c.Env, progress.TraceEnv(ctx)), Mark: c.Mark,
+		Streams: cmd.streams, OnHook: cmd.onHook, OnStart: place.Watch, OnExit: place.Release,
+	}
+	if cmd.locks {
+		run.Grace = c.Grace
+	}
+	running := ctx
+	if cmd.writes && ctx.Err() == nil {
+		var release func()
+		running, release = halt.Outlast(ctx)
+		defer release()
+	}
+	began := time.Now()
+	c.Budget.Spend(running, func(ctx context.Context) { outcome, err = engine.Run(ctx, run) })
+	switch {
+	case err == nil:
+		progress.Log(ctx).DebugContext(ctx, "tfdeploy: engine", "command", cmd.args[0], "exit", outcome.ExitCode, "took", time.Since(began))
+		return outcome, nil
+	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		return nil, c.interrupted(ctx, NothingApplied)
+	case errors.Is(err, os.ErrPermission) || errors.Is(err, os.ErrNotExist):
+		return nil, fault.Because(fault.EngineUnavailable, err, "the engine could not be started")
+	}
+	return nil, err
+}
+
+// awaitTurn tells of a wait only once it is long enough for a person to notice.
+func (c CLI) awaitTurn(ctx context.Context, cmd command) (*capacity.Place, error) {
+	const noticeable = 2 * time.Second
+	memory := Memory(0)
+	if cmd.loadsProviders {
+		memory = Memory(c.ProviderBytes)
+	}
+	telling := time.AfterFunc(noticeable, func() { progress.Tell(ctx, progress.Event{Kind: progress.Waiting, WaitingFor: progress.ForTurn}) })
+	defer telling.Stop()
+	return c.Queue.Acquire(ctx, memory)
+}

@@ -1,0 +1,227 @@
+package tfdeploy
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/manent-deployer/tfdeploy/internal/callback"
+	"github.com/manent-deployer/tfdeploy/internal/changes"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/target"
+)
+
+// A ledger notes what a call's steps have given. It is the one way out for text:
+// errors, warnings, events and addresses all lose their secrets here.
+type ledger struct {
+	secrets   *progress.Secrets
+	observers *observers
+
+	mu      *sync.Mutex
+	hosts   []string
+	targets map[string]TargetResult
+	// finished has the targets that have reached their last status.
+	finished map[string]bool
+	warnings []Warning
+	warned   map[Warning]bool
+	errors   []*Error
+	causes   map[*Error]error
+}
+
+func newLedger(req Request) ledger {
+	l := ledger{
+		secrets: new(progress.Secrets), mu: new(sync.Mutex),
+		targets: map[string]TargetResult{}, finished: map[string]bool{}, warned: map[Warning]bool{}, causes: map[*Error]error{},
+	}
+	for _, t := range req.Targets {
+		l.hosts = append(l.hosts, t.Host)
+	}
+	return l
+}
+
+// describe sums a plan up for people.
+func describe(p plan.Planned, status Status, secrets *progress.Secrets) TargetResult {
+	t := TargetResult{Host: p.Target.Host, Status: status, Workspace: p.Target.Workspace, HasChanges: p.HasChanges, NewState: p.NewState}
+	t.Add, t.Change, t.Destroy = changes.Count(p.Changes)
+	for _, c := range p.Changes {
+		t.Resources = append(t.Resources, ResourceChange{
+			Address: secrets.Name(c.Address), Action: Action(c.Action), PreviousAddress: secrets.Name(c.Previous), Reason: secrets.Name(c.Reason),
+		})
+	}
+	for _, o := range p.ChangedOutputs {
+		t.ChangedOutputs = append(t.ChangedOutputs, OutputChange{Name: o.Name, Action: Action(o.Action)})
+	}
+	return t
+}
+
+func describeApplied(a target.Applied, secrets *progress.Secrets) TargetResult {
+	t := describe(a.Planned, StatusUnchanged, secrets)
+	if t.HasChanges {
+		t.Status = StatusApplied
+	}
+	for i, how := range a.Progress {
+		t.Resources[i].Progress = Progress(how)
+	}
+	if t.Outputs, t.Withheld = a.Outputs, a.Withheld; a.Remote != nil {
+		t.Remote = &RemoteState{ID: a.Remote.StateID, Lineage: a.Remote.Lineage}
+	}
+	return t
+}
+
+// note keeps what is known of a target, in case its next step fails.
+func (l *ledger) note(t TargetResult) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.targets[t.Host] = t
+}
+
+// reach notes a target's new status, and tells of it.
+func (l *ledger) reach(ctx context.Context, t TargetResult) {
+	l.mu.Lock()
+	l.targets[t.Host], l.finished[t.Host] = t, t.Status != StatusPlanned
+	l.mu.Unlock()
+	l.observers.logger.InfoContext(ctx, "tfdeploy: target", "target", t.Host, "status", t.Status, "add", t.Add, "change", t.Change, "destroy", t.Destroy)
+	_, phase := progress.Where(ctx)
+	l.observers.emit(ctx, Event{Kind: EventTarget, Target: t.Host, Phase: Phase(phase), Result: new(t.clone())})
+}
+
+func (l *ledger) reachFailure(ctx context.Context, host string, first *Error) {
+	t := l.latest(host)[0]
+	t.Status = StatusFailed
+	if slices.Contains([]Code{CodeDestroyLimit, CodeProtected, CodeGuardRefused}, first.Code) && !first.Retryable {
+		t.Status = StatusRefused
+	}
+	l.reach(ctx, t)
+}
+
+func (l *ledger) skipUnfinished(ctx context.Context) {
+	for _, host := range l.hosts {
+		if _, valid := l.targets[host]; valid && !l.finished[host] {
+			t := l.targets[host]
+			t.Status = StatusSkipped
+			l.reach(ctx, t)
+		}
+	}
+}
+
+// latest returns copies of what is known of some targets.
+func (l *ledger) latest(hosts ...string) (known []TargetResult) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, host := range hosts {
+		t := l.targets[host].clone()
+		t.Host = host
+		known = append(known, t)
+	}
+	return known
+}
+
+// hear takes what a step tells of its work.
+func (l *ledger) hear(ctx context.Context, e progress.Event) {
+	host, phase := progress.Where(ctx)
+	event := Event{
+		Kind: EventKind(e.Kind), Target: host, Phase: Phase(phase), Address: l.secrets.Name(e.Address), Action: Action(e.Action),
+		Bytes: e.Bytes, TotalBytes: e.TotalBytes, WaitingFor: Wait(e.WaitingFor),
+	}
+	if e.Kind == progress.Warned {
+		warning := Warning{Code: WarningCode(e.Warning), Target: host, Message: l.secrets.Message(e.Message)}
+		if !l.warn(warning) {
+			return
+		}
+		progress.Log(ctx).WarnContext(ctx, "tfdeploy: warning", "code", warning.Code, "message", warning.Message)
+		event.Warning = &warning
+	}
+	l.observers.emit(ctx, event)
+}
+
+// warn reports whether a warning is news.
+func (l *ledger) warn(warnings ...Warning) (news bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, w := range warnings {
+		if !l.warned[w] {
+			l.warnings, l.warned[w], news = append(l.warnings, w), true, true
+		}
+	}
+	return news
+}
+
+// fail records the parts of err that are news, and returns them as they were recorded.
+func (l *ledger) fail(ctx context.Context, err error) (news []*Error) {
+	for _, leaf := range leaves(err) {
+		recorded, cause := l.explain(ctx, leaf)
+		// Targets that share a secret or a backend report its failure alike.
+		if recorded == nil || slices.ContainsFunc(news, func(e *Error) bool { return e.Error() == recorded.Error() }) {
+			continue
+		}
+		l.mu.Lock()
+		l.errors, l.causes[recorded] = append(l.errors, recorded), cause
+		l.mu.Unlock()
+		l.tellOf(ctx, recorded)
+		news = append(news, recorded)
+	}
+	return news
+}
+
+// recordedIn returns the parts of err that are no news.
+func (l *ledger) recordedIn(err error) []*Error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(Errors(err), func(e *Error) bool { _, recorded := l.causes[e]; return !recorded })
+}
+
+func (l *ledger) tellOf(ctx context.Context, e *Error) {
+	l.observers.logger.ErrorContext(ctx, "tfdeploy: failure", "target", e.Target, "code", string(e.Code), "message", e.Message)
+	l.observers.emit(ctx, Event{Kind: EventError, Target: e.Target, Phase: e.Phase, Error: e.clone()})
+}
+
+// explain turns any error into one of ours. It returns nil for one that is recorded already.
+func (l *ledger) explain(ctx context.Context, err error) (_ *Error, cause error) {
+	host, phase := progress.Where(ctx)
+	if e, ok := errors.AsType[*Error](err); ok {
+		if len(l.recordedIn(e)) > 0 {
+			return nil, nil
+		}
+		e = e.clone()
+		e.Message = l.secrets.Message(e.Message)
+		return e, err
+	}
+	f, ok := errors.AsType[*fault.Error](err)
+	switch {
+	case ok:
+	case ctx.Err() != nil:
+		f = fault.Stopped(ctx, "")
+	default: // It is mostly one of the disk.
+		f = fault.Because(phase.Failure(), err, "%s failed", phase)
+		f.Retryable = f.Retryable && !errors.Is(err, callback.ErrBroken)
+	}
+	return fromFault(f, host, Phase(phase), l.secrets), f.Cause
+}
+
+// conclude builds the result, and tells of the call's end.
+func (l *ledger) conclude(ctx context.Context, req Request) (*Result, error) {
+	sum := &Result{Warnings: l.warnings}
+	for _, host := range l.hosts {
+		if t, ok := l.targets[host]; ok {
+			sum.Targets = append(sum.Targets, t)
+		}
+	}
+	sum.Errors = slices.Clone(l.errors)
+	result := collect(req, sum)
+	for _, e := range result.Errors {
+		if _, told := l.causes[e]; !told { // An export has failed.
+			l.tellOf(ctx, e)
+		}
+	}
+	if broken := l.observers.end(ctx); broken != nil && !slices.ContainsFunc(l.errors, func(e *Error) bool { return errors.Is(l.causes[e], broken.Cause) }) {
+		result.Errors, result.Exports = append(result.Errors, fromFault(broken, "", "", l.secrets)), nil
+	}
+	var errs []error
+	for _, e := range result.Errors {
+		errs = append(errs, withCause(e, l.causes[e]))
+	}
+	return result, join(errs)
+}

@@ -1,0 +1,251 @@
+package tfdeploy
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/manent-deployer/tfdeploy/internal/access"
+	"github.com/manent-deployer/tfdeploy/internal/bundle"
+	"github.com/manent-deployer/tfdeploy/internal/fault"
+	"github.com/manent-deployer/tfdeploy/internal/guard"
+	"github.com/manent-deployer/tfdeploy/internal/plan"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/target"
+)
+
+// Every call is a short chain of these steps. Each takes the value before it, and returns the next.
+//
+//	Request ─validate→ Spec ─resolve→ Access ─fetch→ Code ─gather→ Bundle     once a call
+//	Access + Bundle ─open→ Session ─plan→ Planned ─guard→ Guarded             each target
+//	Access + Guarded ─apply→ Applied
+
+// A release is a valid request with its bundle. It outlives its call in a [Plan].
+type release struct {
+	spec  spec.Spec
+	fleet *target.Fleet
+}
+
+// A cohort is some of a release's targets, with the access that one call has resolved for them.
+type cohort struct {
+	release
+	call   *call
+	access []access.Access
+	// protected reads all states of the release, if a guard needs that.
+	protected guard.Fleet
+}
+
+// A ready target has passed the guard.
+type ready struct {
+	access  access.Access
+	guarded guard.Guarded
+}
+
+// prepare takes the steps that a deploy takes once for all targets.
+func (c *call) prepare(ctx context.Context) (*cohort, error) {
+	valid, err := c.validate()
+	if err != nil {
+		return nil, err
+	}
+	return c.resolveAndGather(ctx, valid, checkVariables, c.checkExports)
+}
+
+func (c *call) resolveAndGather(ctx context.Context, valid spec.Spec, checks ...check) (*cohort, error) {
+	ctx, round := access.NewRound(ctx, c.sources())
+	all, err := round.All(ctx, valid.Targets)
+	if err != nil {
+		return nil, err
+	}
+	return c.gather(ctx, valid, round, all, checks...)
+}
+
+func (c *call) validate() (spec.Spec, error) {
+	valid, err := c.settings.validate(c.req)
+	for _, t := range valid.Targets {
+		c.note(TargetResult{Host: t.Host, Status: StatusSkipped, Workspace: t.Workspace})
+	}
+	return valid, err
+}
+
+// resolveEach leaves out the targets whose access fails, each with its own error.
+func (c *call) resolveEach(ctx context.Context, round *access.Round, targets []spec.Target) (reachable []access.Access) {
+	for _, t := range targets {
+		if with, err := round.Resolve(ctx, t); ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			_ = c.work(ctx, t.Host, func(context.Context) error { return err })
+		} else {
+			reachable = append(reachable, with)
+		}
+	}
+	return reachable
+}
+
+// A check refuses code that does not fit the request, before anything more is fetched for it.
+type check func(bundle.Code, []access.Access) error
+
+// gather fetches the code, and then its child modules and providers.
+func (c *call) gather(ctx context.Context, valid spec.Spec, round *access.Round, all []access.Access, checks ...check) (*cohort, error) {
+	code, err := c.fetch(ctx, valid, round, all, checks...)
+	if err != nil {
+		return nil, err
+	}
+	gathered, err := code.Gather(ctx, all[0])
+	if err != nil {
+		return nil, err
+	}
+	return c.newCohort(ctx, c.newRelease(valid, gathered), round, all), nil
+}
+
+// fetch gets the artifact and its engine, and refuses them if a state would be lost or shared.
+func (c *call) fetch(ctx context.Context, valid spec.Spec, round *access.Round, all []access.Access, checks ...check) (bundle.Code, error) {
+	if c.recoveryDir == "" {
+		return bundle.Code{}, fault.New(fault.InvalidRequest, "there is no home directory for the recovery directory; set recovery_dir (WithRecoveryDir)")
+	}
+	if c.backend != nil {
+		if len(c.req.Params.Backend) > 0 {
+			progress.Warn(ctx, progress.IgnoredParameter, "the backend.* parameters are not used, because this host has a backend of its own")
+		}
+		if err := checkStatesDiffer(all); err != nil {
+			return bundle.Code{}, err
+		}
+	}
+	artifact, err := c.unpack(ctx, valid.Artifact, round)
+	if err != nil {
+		return bundle.Code{}, err
+	}
+	code, err := artifact.Inspect(ctx, c.findEngine)
+	if err != nil {
+		return bundle.Code{}, err
+	}
+	if c.backend == nil && !code.Module.DynamicBackend {
+		err = checkStatesDiffer(all)
+	}
+	for _, check := range checks {
+		err = errors.Join(err, check(code, all))
+	}
+	return code, errors.Join(code.CheckBackend(ctx, all[0].Backend.Type), err)
+}
+
+func checkVariables(code bundle.Code, all []access.Access) (err error) {
+	for _, with := range all {
+		err = errors.Join(err, code.CheckVariables(with.Target))
+	}
+	return err
+}
+
+func (c *call) newRelease(valid spec.Spec, gathered *bundle.Bundle) release {
+	return release{spec: valid, fleet: &target.Fleet{Bundle: gathered, SchemaCache: c.schemaCache}}
+}
+
+// resolveAfresh gives some targets new credentials, since those of an earlier call or stage may have expired.
+func (c *call) resolveAfresh(ctx context.Context, r release, targets []spec.Target) (*cohort, error) {
+	ctx, round := access.NewRound(ctx, c.sources())
+	fresh, err := round.All(ctx, targets)
+	if err != nil {
+		return nil, err
+	}
+	return c.newCohort(ctx, r, round, fresh), nil
+}
+
+func (c *call) newCohort(ctx context.Context, r release, round *access.Round, all []access.Access) *cohort {
+	progress.Leave(ctx)
+	read := sync.OnceValues(func() (matched []string, err error) {
+		for _, t := range r.spec.Targets {
+			with, failure := round.Resolve(ctx, t)
+			if failure == nil {
+				var own []string
+				own, failure = r.fleet.Protected(ctx, with)
+				matched = append(matched, own...)
+			}
+			err = errors.Join(err, failure)
+		}
+		return matched, err
+	})
+	return &cohort{release: r, call: c, access: all, protected: func(context.Context) ([]string, error) { return read() }}
+}
+
+// open is the first step for each target.
+func (k *cohort) open(ctx context.Context, with access.Access) (*target.Session, error) {
+	progress.Enter(ctx, progress.Init)
+	return k.fleet.Open(ctx, with)
+}
+
+// plan makes a plan that can be applied, and guards it.
+func (k *cohort) plan(ctx context.Context, with access.Access) (ready, error) {
+	return k.planAndGuard(ctx, with, (*target.Session).Plan)
+}
+
+// preview is plan for a call that leaves no trace, and so it hands nothing on.
+func (k *cohort) preview(ctx context.Context, with access.Access) (struct{}, error) {
+	_, err := k.planAndGuard(ctx, with, (*target.Session).Preview)
+	return struct{}{}, err
+}
+
+func (k *cohort) planAndGuard(ctx context.Context, with access.Access, makePlan func(*target.Session, context.Context) (plan.Planned, error)) (ready, error) {
+	session, err := k.open(ctx, with)
+	if err != nil {
+		return ready{}, err
+	}
+	defer session.Close()
+	planned, err := makePlan(session, ctx)
+	if err != nil {
+		return ready{}, err
+	}
+	guarded, err := k.guard(ctx, session, planned)
+	if err == nil {
+		k.call.reach(ctx, describe(planned, StatusPlanned, k.call.secrets))
+	}
+	return ready{with, guarded}, err
+}
+
+// recheck makes sure that an earlier plan still fits its state, and guards it again.
+func (k *cohort) recheck(ctx context.Context, with access.Access, earlier plan.Planned) (ready, error) {
+	progress.Enter(ctx, progress.Init)
+	session, err := k.fleet.Reopen(ctx, with, earlier)
+	if err != nil {
+		return ready{}, err
+	}
+	defer session.Close()
+	return k.recheckIn(ctx, session, with, earlier)
+}
+
+func (k *cohort) recheckIn(ctx context.Context, session *target.Session, with access.Access, earlier plan.Planned) (ready, error) {
+	planned, err := session.Recheck(ctx, earlier)
+	if err != nil {
+		return ready{}, err
+	}
+	guarded, err := k.guard(ctx, session, planned)
+	return ready{with, guarded}, err
+}
+
+func (k *cohort) guard(ctx context.Context, session *target.Session, planned plan.Planned) (guard.Guarded, error) {
+	k.call.note(describe(planned, StatusPlanned, k.call.secrets))
+	var rules []guard.Rule
+	for _, hosts := range k.call.guards {
+		rules = append(rules, asRule(hosts, k.call.req, session))
+	}
+	return guard.Check(ctx, planned, k.protected, rules...)
+}
+
+func (k *cohort) drift(ctx context.Context, with access.Access) (struct{}, error) {
+	session, err := k.open(ctx, with)
+	if err != nil {
+		return struct{}{}, err
+	}
+	defer session.Close()
+	found, err := session.Drift(ctx)
+	if err != nil {
+		return struct{}{}, err
+	}
+	t := describe(found.Planned, StatusInSync, k.call.secrets)
+	if found.HasChanges {
+		t.Status = StatusPending
+	}
+	for _, d := range found.Drifted {
+		t.Status, t.Drifted = StatusDrifted, append(t.Drifted, DriftedResource{Address: k.call.secrets.Name(d.Address), Deleted: d.Deleted, Attributes: d.Attributes})
+	}
+	k.call.reach(ctx, t)
+	return struct{}{}, nil
+}
