@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/manent-deployer/tfdeploy/internal/engine"
 )
 
 // An Engine finds the OpenTofu or Terraform program, 1.9 or later, to run.
@@ -41,4 +43,12 @@ func (b binary) Find(context.Context, EngineQuery) (string, error) {
 
 func (s *settings) findEngine(ctx context.Context, openTofuVersion, terraformVersion string) (string, error) {
 	return s.engine.Find(ctx, EngineQuery{CacheDir: s.cacheDir, OpenTofuVersion: openTofuVersion, TerraformVersion: terraformVersion})
+}
+
+// launcherOf is nil for every engine but that of package tfdeploytest, which starts no process.
+func launcherOf(e Engine) engine.Launcher {
+	if scripted, ok := e.(interface{ Launcher() engine.Launcher }); ok {
+		return scripted.Launcher()
+	}
+	return nil
 }

@@ -95,6 +95,6 @@ func (c *call) sources() access.Sources {
 func (s *settings) machine() sandbox.Machine {
 	return sandbox.Machine{
 		WorkDir: s.workDir, CacheDir: s.cacheDir, Cache: store.New(filepath.Join(s.cacheDir, "store"), s.cacheLimit),
-		Recovery: recovery.Dir(s.recoveryDir), Engines: s.engines, Mirror: s.providerMirror, Grace: s.grace,
+		Recovery: recovery.Dir(s.recoveryDir), Engines: s.engines, Mirror: s.providerMirror, Grace: s.grace, Launch: launcherOf(s.engine),
 	}
 }

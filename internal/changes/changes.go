@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/tf"
 )
 
 // The known actions.
@@ -58,7 +58,7 @@ func Count(changes []Change) (add, change, destroy int) {
 // nothing, and whose lines add up to the engine's own summary. For any other it
 // reports false, and [FromShow] must be asked: the stream blurs deposed objects
 // and reasons, and calls an action that it has no word for "noop".
-func FromStream(stream *engine.Stream) ([]Change, bool) {
+func FromStream(stream *tf.Stream) ([]Change, bool) {
 	var changes []Change
 	for _, p := range stream.Planned {
 		switch {
@@ -71,7 +71,7 @@ func FromStream(stream *engine.Stream) ([]Change, bool) {
 		}
 	}
 	add, change, _ := Count(changes)
-	if len(stream.Invocations) > 0 || stream.Garbled || stream.Summary == nil || *stream.Summary != (engine.Summary{Add: add, Change: change}) {
+	if len(stream.Invocations) > 0 || stream.Garbled || stream.Summary == nil || *stream.Summary != (tf.Summary{Add: add, Change: change}) {
 		return nil, false
 	}
 	return sorted(changes), true

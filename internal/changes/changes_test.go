@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/manent-deployer/tfdeploy/internal/changes"
-	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/tf"
 )
 
 func show(t *testing.T, members string) *changes.Plan {
@@ -21,14 +21,14 @@ func show(t *testing.T, members string) *changes.Plan {
 }
 
 func TestADoubtfulStreamIsDeclined(t *testing.T) {
-	one := func(action string) []engine.PlannedChange { return []engine.PlannedChange{{Action: action}} }
-	for name, stream := range map[string]engine.Stream{
+	one := func(action string) []tf.PlannedChange { return []tf.PlannedChange{{Action: action}} }
+	for name, stream := range map[string]tf.Stream{
 		"no summary":        {Planned: one("create")},
-		"a line is missing": {Planned: one("create"), Summary: &engine.Summary{Add: 2}},
-		"an unseen destroy": {Planned: one("create"), Summary: &engine.Summary{Add: 1, Remove: 1}},
-		"garbled":           {Planned: one("create"), Summary: &engine.Summary{Add: 1}, Garbled: true},
-		"an invocation":     {Planned: one("create"), Summary: &engine.Summary{Add: 1}, Invocations: []string{"action.a.b"}},
-		"unknown action":    {Planned: one("noop"), Summary: &engine.Summary{}},
+		"a line is missing": {Planned: one("create"), Summary: &tf.Summary{Add: 2}},
+		"an unseen destroy": {Planned: one("create"), Summary: &tf.Summary{Add: 1, Remove: 1}},
+		"garbled":           {Planned: one("create"), Summary: &tf.Summary{Add: 1}, Garbled: true},
+		"an invocation":     {Planned: one("create"), Summary: &tf.Summary{Add: 1}, Invocations: []string{"action.a.b"}},
+		"unknown action":    {Planned: one("noop"), Summary: &tf.Summary{}},
 	} {
 		if list, certain := changes.FromStream(&stream); certain {
 			t.Errorf("%s: taken as %v", name, list)

@@ -13,6 +13,7 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/changes"
 	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
 	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/tf"
 )
 
 // deployed is what every kind of change starts from. Each file is there to be replaced.
@@ -165,7 +166,7 @@ func TestAnActionIsListedWithItsTrigger(t *testing.T) {
 	})
 }
 
-func (k kind) plan(t *testing.T, e testkit.Engine, files testkit.Files) (*engine.Stream, *changes.Plan) {
+func (k kind) plan(t *testing.T, e testkit.Engine, files testkit.Files) (*tf.Stream, *changes.Plan) {
 	if k.provider != "" {
 		e.SkipBefore(t, "1.11")
 		maps.Copy(files, e.Module(t, "", "", k.provider))
@@ -209,12 +210,12 @@ func initialize(t *testing.T, e testkit.Engine, files testkit.Files) workplace {
 	return w
 }
 
-func (w workplace) run(exitCode int, args ...string) *engine.Outcome {
+func (w workplace) run(exitCode int, args ...string) *tf.Outcome {
 	w.t.Helper()
-	outcome, err := engine.Run(w.t.Context(), engine.Command{
-		Program: w.program, Args: args, Dir: w.dir, LogDir: w.t.TempDir(), Streams: args[0] == "plan",
+	outcome, err := tf.Run(w.t.Context(), tf.Process{Streams: args[0] == "plan", Command: engine.Command{
+		Program: w.program, Args: args, Dir: w.dir, LogDir: w.t.TempDir(),
 		Env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "CHECKPOINT_DISABLE=1", "TF_INPUT=0"},
-	})
+	}})
 	if err != nil {
 		w.t.Fatal(err)
 	} else if outcome.ExitCode != exitCode {

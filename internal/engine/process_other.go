@@ -20,8 +20,11 @@ func (*process) kill()      {}
 
 func killMarked(string) {}
 
-func allocate(*os.File, int64, int64)  {}
-func punchHole(*os.File, int64, int64) {}
+// Allocate does nothing here.
+func Allocate(*os.File, int64, int64) {}
+
+// PunchHole does nothing here.
+func PunchHole(*os.File, int64, int64) {}
 
 // BootID changes when the machine restarts.
 func BootID() string { return "" }

@@ -1,5 +1,5 @@
 // Package engine runs OpenTofu and Terraform so that stopping them, or the death
-// of the host, loses no state, and reads what they print.
+// of the host, loses no state. Package tf knows what they take and print.
 //
 // terraform-exec cannot do this job: it refuses TF_VAR_ variables, and kills the
 // engine outright when the host dies.
@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// A provisioner can print a megabyte in a few of these.
-	followInterval = 10 * time.Millisecond
 	// After a second interrupt the engine gives itself five seconds to exit.
 	exitPatience = 10 * time.Second
 	// A command that holds no lock and writes no state need not be waited for.
@@ -39,20 +37,17 @@ type Command struct {
 	// Grace is the time between the two interrupts. It is zero for a command
 	// that holds no lock and writes no state.
 	Grace time.Duration
-	// Streams says that standard output is the engine's -json message stream.
-	Streams bool
 	// OnStart, if set, gets the engine's process ID, on the goroutine that called [Run].
 	OnStart func(pid int)
-	// OnHook, if set, follows the stream's objects, on the goroutine that called [Run].
-	OnHook func(Hook)
+	// Follow, if set, reads the output while it grows, on the goroutine that called [Run].
+	Follow func(stdout *os.File, exited <-chan struct{})
 	// OnExit, if set, runs on another goroutine as soon as an engine that started has
-	// exited, even while OnHook is blocked. It follows OnStart, and [Run] waits for it.
+	// exited, even while Follow is blocked. It follows OnStart, and [Run] waits for it.
 	OnExit func()
 }
 
-// An Outcome is how a command ended. Its text is raw, and may hold secrets.
-type Outcome struct {
-	Stream
+// An Exit is how a command ended.
+type Exit struct {
 	// ExitCode is -1 after a signal.
 	ExitCode int
 	// Ending describes the exit, as in "signal: killed".
@@ -63,51 +58,37 @@ type Outcome struct {
 	Stdout string
 }
 
-// Died reports whether the engine was killed or crashed, as opposed to failing.
-// Two is the exit code of a crash, and of a plan that has changes.
-func (o *Outcome) Died() bool {
-	return o.ExitCode != 0 && o.ExitCode != 1 && (o.ExitCode != 2 || o.Summary == nil || o.crashed())
-}
+// A Launcher stands in for [Run] where there is no engine.
+type Launcher func(context.Context, Command) (Exit, error)
 
 // Run runs the command to its end. When ctx is done it interrupts the engine,
 // waits, interrupts it again, and only then kills it. An error means that the
 // engine did not start.
-func Run(ctx context.Context, cmd Command) (*Outcome, error) {
+func Run(ctx context.Context, cmd Command) (Exit, error) {
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return Exit{}, err
 	}
 	// Output goes to files: with a pipe, the host's death would kill the engine by
 	// SIGPIPE before it had saved the state.
-	stdout, err := createLog(filepath.Join(cmd.LogDir, stdoutFile))
+	stdout, err := createLog(filepath.Join(cmd.LogDir, StdoutFile))
 	if err != nil {
-		return nil, err
+		return Exit{}, err
 	}
 	defer stdout.Close()
-	stderr, err := createLog(filepath.Join(cmd.LogDir, stderrFile))
+	stderr, err := createLog(filepath.Join(cmd.LogDir, StderrFile))
 	if err != nil {
-		return nil, err
+		return Exit{}, err
 	}
 	defer stderr.Close()
-	log, err := os.Open(stdout.Name())
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
 
-	outcome := &Outcome{Stdout: stdout.Name()}
-	var messages *reader
-	if cmd.Streams {
-		messages = newReader(&outcome.Stream, log)
-		messages.onLine = newTrimmer(stdout).pass
-	}
 	proc, err := start(cmd, stdout, stderr)
 	if err != nil {
-		return nil, err
+		return Exit{}, err
 	}
 	if cmd.OnStart != nil {
 		cmd.OnStart(proc.Pid)
 	}
-	// Stopping has its own goroutine, so that a slow OnHook cannot delay it.
+	// Stopping has its own goroutine, so that a slow Follow cannot delay it.
 	interrupts := make(chan int, 1)
 	go func() {
 		sent := stopWhenDone(ctx, proc, cmd.Grace)
@@ -117,46 +98,14 @@ func Run(ctx context.Context, cmd Command) (*Outcome, error) {
 		interrupts <- sent
 	}()
 
-	if cmd.Streams {
-		follow(messages, proc.exited, cmd.OnHook)
+	if cmd.Follow != nil {
+		cmd.Follow(stdout, proc.exited)
 	}
-	if outcome.Interrupts = <-interrupts; outcome.Interrupts > 0 && cmd.Mark != "" {
+	sent := <-interrupts
+	if sent > 0 && cmd.Mark != "" {
 		killMarked(cmd.Mark)
 	}
-	outcome.ExitCode, outcome.Ending = proc.state.ExitCode(), proc.state.String()
-	outcome.readStderr(cmd.LogDir)
-	return outcome, nil
-}
-
-// follow reads the output until the engine has exited. It reads on another
-// goroutine, so that the output is trimmed even while onHook is blocked.
-func follow(messages *reader, exited <-chan struct{}, onHook func(Hook)) {
-	soFar := make(chan []Hook, 1)
-	publish := func() {
-		select {
-		case <-soFar: // The new list has these too.
-		default:
-		}
-		soFar <- messages.stream.Hooks
-	}
-	go func() {
-		defer close(soFar)
-		for running := true; running; publish() {
-			select {
-			case <-exited:
-				messages.finish()
-				running = false
-			case <-time.After(followInterval):
-				messages.catchUp()
-			}
-		}
-	}()
-	reported := 0
-	for hooks := range soFar {
-		for ; onHook != nil && reported < len(hooks); reported++ {
-			onHook(hooks[reported])
-		}
-	}
+	return Exit{ExitCode: proc.state.ExitCode(), Ending: proc.state.String(), Interrupts: sent, Stdout: stdout.Name()}, nil
 }
 
 // stopWhenDone returns once the engine has exited, with the number of interrupts sent.

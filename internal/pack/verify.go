@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy/internal/bundle"
-	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/provider"
@@ -121,13 +120,13 @@ func (v verifier) explain(err error) error {
 	case outcome.InconsistentLocks():
 		return v.own.Unfit(failure)
 	case slices.ContainsFunc(outcome.Errors, inModule):
-		outcome.Errors = slices.DeleteFunc(outcome.Errors, func(d engine.Diagnostic) bool { return !inModule(d) })
+		outcome.Errors = slices.DeleteFunc(outcome.Errors, func(d tf.Diagnostic) bool { return !inModule(d) })
 		return &Error{Cause: "its module cannot be initialized", Diagnostics: tf.Quote(new(fault.Error), outcome).Diagnostics}
 	}
 	return bundle.NotInstalled(err, "the child modules or providers")
 }
 
-func inModule(d engine.Diagnostic) bool { return d.Range.Filename != "" }
+func inModule(d tf.Diagnostic) bool { return d.Range.Filename != "" }
 
 func (v verifier) checkPinned(needed []module.Lock) (err error) {
 	if v.own.Locks == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/state"
+	"github.com/manent-deployer/tfdeploy/internal/tf"
 )
 
 // A state, and lines of an engine's output.
@@ -65,12 +66,12 @@ func TestAnEntryHasOneHolder(t *testing.T) {
 }
 
 func TestHowAnApplyIsSettled(t *testing.T) {
-	exit := func(code, interrupts int) *engine.Outcome {
-		return &engine.Outcome{ExitCode: code, Interrupts: interrupts}
+	exit := func(code, interrupts int) *tf.Outcome {
+		return &tf.Outcome{Exit: engine.Exit{ExitCode: code, Interrupts: interrupts}}
 	}
 	refused, db, all := failed("Failed to save state"), []string{"t.db"}, []string{"t.db", "t.vm"}
 	for name, test := range map[string]struct {
-		outcome      *engine.Outcome // nil if the host was killed
+		outcome      *tf.Outcome // nil if the host was killed
 		output, file string
 		rebooted     bool
 
@@ -119,7 +120,7 @@ func TestHowAnApplyIsSettled(t *testing.T) {
 				must(t, entry.Save())
 			}
 			if test.outcome != nil {
-				stream, err := engine.Replay(dir)
+				stream, err := tf.Replay(dir)
 				must(t, err)
 				test.outcome.Stream = *stream
 				must(t, entry.Settle(test.outcome))

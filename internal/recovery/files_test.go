@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/manent-deployer/tfdeploy/internal/engine"
+	"github.com/manent-deployer/tfdeploy/internal/tf"
 )
 
 // applying begins an apply of the module in "net", and returns the source directory.
@@ -26,7 +26,7 @@ func applying(t *testing.T, dir Dir) (*Entry, string) {
 
 func succeed(t *testing.T, entry *Entry) *Files {
 	t.Helper()
-	must(t, entry.Settle(&engine.Outcome{}))
+	must(t, entry.Settle(&tf.Outcome{}))
 	entry.Close()
 	return entry.Files
 }

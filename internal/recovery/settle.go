@@ -11,6 +11,7 @@ import (
 
 	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/state"
+	"github.com/manent-deployer/tfdeploy/internal/tf"
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 
@@ -19,7 +20,7 @@ const abandoned = "the engine was interrupted twice, and abandoned its work"
 // Settle decides, once the engine has exited, whether the backend knows all that
 // the apply did. If so it clears the entry; if not it leaves a record that
 // blocks the state. After an error the work directory must be kept.
-func (e *Entry) Settle(outcome *engine.Outcome) error {
+func (e *Entry) Settle(outcome *tf.Outcome) error {
 	if outcome.ExitCode == 0 {
 		engine.ReleaseRoom(e.Dir)
 		e.keepFiles()
@@ -49,7 +50,7 @@ func (e *Entry) Settle(outcome *engine.Outcome) error {
 
 // settleOrphan is Settle for an apply whose host died, so that only its output tells how it ended.
 func (e *Entry) settleOrphan() error {
-	stream, err := engine.Replay(e.Dir)
+	stream, err := tf.Replay(e.Dir)
 	if err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func (e *Entry) settleOrphan() error {
 }
 
 // rescue takes what only the work directory has: the state first, then the files.
-func (e *Entry) rescue(stream *engine.Stream) (err error) {
+func (e *Entry) rescue(stream *tf.Stream) (err error) {
 	engine.ReleaseRoom(e.Dir)
 	if e.Record.Unsaved, err = e.rescueState(stream.StateDump); err != nil {
 		return fmt.Errorf("moving %s from %s to %s: %w", StateFile, e.Record.ModuleDir, e.Dir, err)
@@ -82,7 +83,7 @@ func (e *Entry) rescue(stream *engine.Stream) (err error) {
 }
 
 // conclude clears the entry, unless the state is unsaved or there is a doubt, given or found here.
-func (e *Entry) conclude(stream *engine.Stream, doubt string) error {
+func (e *Entry) conclude(stream *tf.Stream, doubt string) error {
 	record, suspects, gaps := e.Record, stream.Started(), stream.Garbled
 	switch unanswered := stream.Unanswered(); {
 	case doubt != "":

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/tf"
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 	"github.com/manent-deployer/tfdeploy/internal/workdir"
@@ -109,12 +108,12 @@ func (b Box) CLI(program tf.Program, budget *tf.Budget) tf.CLI {
 	}
 	return tf.CLI{
 		Program: program, Dir: b.ModuleDir(), DataDir: b.Path(Data), LogDir: b.Path(Log), Env: env, Mark: mark,
-		Grace: b.site.Grace, Budget: budget, Queue: b.site.queue, Advise: b.advise,
+		Grace: b.site.Grace, Budget: budget, Queue: b.site.queue, Launch: b.site.Launch, Advise: b.advise,
 	}
 }
 
 // advise says what to do where the engine cannot know, such as which directory keeps a provider from starting.
-func (b Box) advise(outcome *engine.Outcome) string {
+func (b Box) advise(outcome *tf.Outcome) string {
 	workDir := b.site.WorkDir
 	switch {
 	case len(outcome.Errors) == 0 && !outcome.Died():

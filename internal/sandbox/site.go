@@ -21,8 +21,10 @@ type Machine struct {
 	Cache             *store.Store
 	Recovery          recovery.Dir
 	Engines           *capacity.Engines
-	Mirror            string
-	Grace             time.Duration
+	// Launch is set where a script stands in for the engine.
+	Launch engine.Launcher
+	Mirror string
+	Grace  time.Duration
 }
 
 // A Site is what one call has on the machine. Its directory holds a sandbox for

@@ -10,7 +10,6 @@ import (
 
 	"github.com/manent-deployer/tfdeploy/internal/access"
 	"github.com/manent-deployer/tfdeploy/internal/changes"
-	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/guard"
 	"github.com/manent-deployer/tfdeploy/internal/halt"
@@ -65,7 +64,7 @@ func (f *Fleet) Apply(ctx context.Context, with access.Access, guarded guard.Gua
 	if err != nil {
 		return s.failed(ctx, planned, outcome, err)
 	}
-	_ = s.relayWarnings(ctx, slices.DeleteFunc(outcome.Warnings, func(d engine.Diagnostic) bool { _, _, ofPlan := d.UndeclaredVariable(); return ofPlan }))
+	_ = s.relayWarnings(ctx, slices.DeleteFunc(outcome.Warnings, func(d tf.Diagnostic) bool { _, _, ofPlan := d.UndeclaredVariable(); return ofPlan }))
 	outputs := outcome.Outputs
 	if outcome.Summary == nil || outcome.Garbled {
 		progress.Enter(ctx, progress.Outputs)
@@ -92,7 +91,7 @@ func (s *Session) applyNothing(ctx context.Context, stale plan.Planned) (Applied
 
 // applyOnRecord runs the apply so that the state stays blocked unless the backend
 // is known to have recorded it. The outcome is nil if the engine never started.
-func (s *Session) applyOnRecord(ctx context.Context, planned plan.Planned) (*engine.Outcome, error) {
+func (s *Session) applyOnRecord(ctx context.Context, planned plan.Planned) (*tf.Outcome, error) {
 	entry, err := s.blocks().hold(ctx)
 	if err != nil {
 		return nil, err
@@ -112,7 +111,7 @@ func (s *Session) applyOnRecord(ctx context.Context, planned plan.Planned) (*eng
 	}
 	outcome, err := s.CLI.Apply(ctx, tf.Apply{
 		Plan: planned.File(), Parallelism: s.target.Parallelism, LogDir: entry.Dir,
-		OnHook: func(hook engine.Hook) { tellOfObject(ctx, hook) },
+		OnHook: func(hook tf.Hook) { tellOfObject(ctx, hook) },
 	})
 	if err != nil {
 		return nil, errors.Join(err, entry.Clear())
@@ -160,17 +159,17 @@ func (s *Session) begin(ctx context.Context, planned plan.Planned, entry *recove
 }
 
 var objectEvents = map[string]progress.Kind{
-	engine.HookStart: progress.ObjectBegan, engine.HookComplete: progress.ObjectDone, engine.HookErrored: progress.ObjectFailed,
+	tf.HookStart: progress.ObjectBegan, tf.HookComplete: progress.ObjectDone, tf.HookErrored: progress.ObjectFailed,
 }
 
-func tellOfObject(ctx context.Context, hook engine.Hook) {
+func tellOfObject(ctx context.Context, hook tf.Hook) {
 	if change := (changes.Change{Action: hook.Action}); change.Known() {
 		progress.Tell(ctx, progress.Event{Kind: objectEvents[hook.Type], Address: hook.Resource.Address, Action: hook.Action})
 	}
 }
 
 // completed allows for an apply that was interrupted, and had finished all the same.
-func completed(planned plan.Planned, outcome *engine.Outcome) bool {
+func completed(planned plan.Planned, outcome *tf.Outcome) bool {
 	add, change, destroy := changes.Count(planned.Changes)
 	done := outcome.Summary
 	return outcome.ExitCode == 0 && outcome.Sound() &&

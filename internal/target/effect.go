@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/manent-deployer/tfdeploy/internal/changes"
-	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/guard"
 	"github.com/manent-deployer/tfdeploy/internal/plan"
@@ -70,7 +69,7 @@ func (s *Session) readPlan(ctx context.Context, planned plan.Planned) (*changes.
 
 // relayWarnings leaves out the engine's details, which often quote values, but
 // not a check's own message. A mistyped variable in a tfvars file is an error.
-func (s *Session) relayWarnings(ctx context.Context, warnings []engine.Diagnostic) error {
+func (s *Session) relayWarnings(ctx context.Context, warnings []tf.Diagnostic) error {
 	code, others := s.fleet.Bundle.Code, 0
 	for _, d := range warnings {
 		variable, file, undeclared := d.UndeclaredVariable()

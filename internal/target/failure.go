@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy/internal/changes"
-	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/plan"
 	"github.com/manent-deployer/tfdeploy/internal/progress"
@@ -27,28 +26,28 @@ const (
 )
 
 // failed sums up an apply that has not succeeded. Its outcome is nil if the engine never started.
-func (s *Session) failed(ctx context.Context, planned plan.Planned, outcome *engine.Outcome, err error) (Applied, error) {
+func (s *Session) failed(ctx context.Context, planned plan.Planned, outcome *tf.Outcome, err error) (Applied, error) {
 	applied := Applied{Planned: planned}
 	if outcome == nil || !outcome.Began() {
 		return applied, err
 	}
 	s.hideState(ctx, err)
 	applied.Progress = progressOf(planned.Changes, outcome)
-	built := slices.ContainsFunc(outcome.Hooks, func(h engine.Hook) bool { return h.Type == engine.HookComplete && h.Action == changes.Create })
+	built := slices.ContainsFunc(outcome.Hooks, func(h tf.Hook) bool { return h.Type == tf.HookComplete && h.Action == changes.Create })
 	if e, ok := errors.AsType[*fault.Error](err); built && ok && e.Code != fault.StateUnsaved && e.Code != fault.StateUnknown {
 		applied.Remote = s.fleet.remember(ctx, s.access, s.ID, planned.Base, true)
 	}
 	return applied, err
 }
 
-func progressOf(list []changes.Change, outcome *engine.Outcome) []Progress {
+func progressOf(list []changes.Change, outcome *tf.Outcome) []Progress {
 	type work struct{ address, action string }
 	started, done := map[work]int{}, map[work]int{}
 	for _, hook := range outcome.Hooks {
 		switch w := (work{hook.Resource.Address, hook.Action}); hook.Type {
-		case engine.HookStart:
+		case tf.HookStart:
 			started[w]++
-		case engine.HookComplete:
+		case tf.HookComplete:
 			done[w]++
 		}
 	}
@@ -86,7 +85,7 @@ func progressOf(list []changes.Change, outcome *engine.Outcome) []Progress {
 }
 
 // explainFailure is for an apply that failed, and whose state is in the backend.
-func (s *Session) explainFailure(ctx context.Context, planned plan.Planned, outcome *engine.Outcome) error {
+func (s *Session) explainFailure(ctx context.Context, planned plan.Planned, outcome *tf.Outcome) error {
 	failure := s.CLI.ApplyFailure(ctx, outcome)
 	if tainted := outcome.Tainted(); len(tainted) > 0 {
 		failure.Fault.Advise("these objects may be half built and tainted; a retry replaces those that are, if allow_destroy lists them:" + fault.Listing(tainted))
@@ -105,7 +104,7 @@ func (s *Session) explainFailure(ctx context.Context, planned plan.Planned, outc
 }
 
 // explainBlock is for an apply that has just left its state blocked.
-func (s *Session) explainBlock(ctx context.Context, entry *recovery.Entry, outcome *engine.Outcome) error {
+func (s *Session) explainBlock(ctx context.Context, entry *recovery.Entry, outcome *tf.Outcome) error {
 	if entry.Record.Unsaved {
 		// By what the backend holds now, a recovery can tell that nobody has written since.
 		if current, err := s.briefly().Once().Pull(context.WithoutCancel(ctx)); err == nil && current.Serial > 0 {

@@ -37,10 +37,12 @@ type CLI struct {
 	// ProviderBytes is the size of the providers that a plan or an apply loads.
 	ProviderBytes int64
 
+	// Launch, if set, stands in for the engine.
+	Launch engine.Launcher
 	// Check, if set, must pass before each command.
 	Check func(context.Context) error
 	// Advise says what to do about a failure, where the sandbox is its cause.
-	Advise func(*engine.Outcome) string
+	Advise func(*Outcome) string
 
 	once bool
 }
@@ -95,12 +97,12 @@ type command struct {
 	writes bool
 	// loadsProviders says that it needs their memory.
 	loadsProviders bool
-	onHook         func(engine.Hook)
+	onHook         func(Hook)
 }
 
 // execute runs a command that is safe to repeat, and repeats it after a transient failure.
-func (c CLI) execute(ctx context.Context, cmd command) (*engine.Outcome, error) {
-	outcome, err := backoff.RetryWithData(func() (*engine.Outcome, error) {
+func (c CLI) execute(ctx context.Context, cmd command) (*Outcome, error) {
+	outcome, err := backoff.RetryWithData(func() (*Outcome, error) {
 		outcome, err := c.awaitLock(ctx, cmd)
 		if err != nil {
 			return nil, backoff.Permanent(err)
@@ -142,7 +144,7 @@ func (c CLI) Await(ctx context.Context, what string, try func() (patience time.D
 
 // awaitLock repeats a command that a lock has stopped before it did anything. The
 // engine is never told to wait itself, since it would hold its place meanwhile.
-func (c CLI) awaitLock(ctx context.Context, cmd command) (outcome *engine.Outcome, err error) {
+func (c CLI) awaitLock(ctx context.Context, cmd command) (outcome *Outcome, err error) {
 	// On pg, creating any workspace keeps all states from being locked for a moment.
 	const creation = 10 * time.Second
 	c.Await(ctx, progress.ForLock, func() time.Duration {
@@ -159,7 +161,7 @@ func (c CLI) awaitLock(ctx context.Context, cmd command) (outcome *engine.Outcom
 }
 
 // attempt runs a command once, when its turn has come. An error means that the engine never started.
-func (c CLI) attempt(ctx context.Context, cmd command) (outcome *engine.Outcome, err error) {
+func (c CLI) attempt(ctx context.Context, cmd command) (outcome *Outcome, err error) {
 	place, err := c.awaitTurn(ctx, cmd)
 	if err != nil {
 		return nil, c.interrupted(ctx, NothingApplied)
@@ -170,10 +172,10 @@ func (c CLI) attempt(ctx context.Context, cmd command) (outcome *engine.Outcome,
 			return nil, err
 		}
 	}
-	run := engine.Command{
+	run := Process{Launch: c.Launch, Streams: cmd.streams, OnHook: cmd.onHook, Command: engine.Command{
 		Program: c.Program.Path, Args: cmd.args, Dir: c.Dir, LogDir: c.LogDir, Env: slices.Concat(c.Env, progress.TraceEnv(ctx)), Mark: c.Mark,
-		Streams: cmd.streams, OnHook: cmd.onHook, OnStart: place.Watch, OnExit: place.Release,
-	}
+		OnStart: place.Watch, OnExit: place.Release,
+	}}
 	if cmd.locks {
 		run.Grace = c.Grace
 	}
@@ -184,7 +186,7 @@ func (c CLI) attempt(ctx context.Context, cmd command) (outcome *engine.Outcome,
 		defer release()
 	}
 	began := time.Now()
-	c.Budget.Spend(running, func(ctx context.Context) { outcome, err = engine.Run(ctx, run) })
+	c.Budget.Spend(running, func(ctx context.Context) { outcome, err = Run(ctx, run) })
 	switch {
 	case err == nil:
 		progress.Log(ctx).DebugContext(ctx, "tfdeploy: engine", "command", cmd.args[0], "exit", outcome.ExitCode, "took", time.Since(began))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/progress"
@@ -18,7 +17,7 @@ const NothingApplied = "; nothing was applied"
 // explanation reads the outcome.
 type Failure struct {
 	Fault   *fault.Error
-	Outcome *engine.Outcome
+	Outcome *Outcome
 }
 
 func (f *Failure) Error() string { return f.Fault.Error() }
@@ -33,7 +32,7 @@ func Failed(err error) *Failure {
 }
 
 // judge returns nil for a command that has succeeded.
-func (c CLI) judge(ctx context.Context, cmd command, outcome *engine.Outcome) error {
+func (c CLI) judge(ctx context.Context, cmd command, outcome *Outcome) error {
 	const planHasChanges = 2
 	succeeded := outcome.ExitCode == 0
 	if cmd.args[0] == "plan" {
@@ -47,7 +46,7 @@ func (c CLI) judge(ctx context.Context, cmd command, outcome *engine.Outcome) er
 }
 
 // failure explains why a command failed. The consequence says what that has left behind.
-func (c CLI) failure(ctx context.Context, cmd command, outcome *engine.Outcome, consequence string) *Failure {
+func (c CLI) failure(ctx context.Context, cmd command, outcome *Outcome, consequence string) *Failure {
 	_, phase := progress.Where(ctx)
 	e := fault.New(phase.Failure(), "%s failed%s", phase, consequence)
 	switch held := outcome.HeldLock(); {
@@ -75,7 +74,7 @@ func (c CLI) failure(ctx context.Context, cmd command, outcome *engine.Outcome, 
 // ChooseAnotherEngine is the advice for an unmet required_version.
 const ChooseAnotherEngine = "choose an engine that it allows (binary and version, or WithEngine), or change required_version"
 
-func advice(outcome *engine.Outcome) string {
+func advice(outcome *Outcome) string {
 	switch {
 	case outcome.LacksVariable():
 		return "here a variable is set with var.NAME or secret_var.NAME, or in a target's vars"
@@ -90,7 +89,7 @@ func advice(outcome *engine.Outcome) string {
 }
 
 // LockAdvice owns up to a lock that the engine may have left.
-func LockAdvice(outcome *engine.Outcome) string {
+func LockAdvice(outcome *Outcome) string {
 	if !outcome.MayHoldLock() {
 		return ""
 	}
@@ -107,7 +106,7 @@ func (c CLI) interrupted(ctx context.Context, consequence string) *fault.Error {
 }
 
 // Locked is the error for a state that someone holds. Without an ID, it names nobody.
-func (c CLI) Locked(held *engine.Lock) *fault.Error {
+func (c CLI) Locked(held *Lock) *fault.Error {
 	if held.ID == "" || c.AnonymousLocks {
 		return fault.New(fault.StateLocked, "the state is locked by another run"+NothingApplied).
 			Advise("try again when that has ended, or raise lock_timeout")
@@ -118,7 +117,7 @@ func (c CLI) Locked(held *engine.Lock) *fault.Error {
 }
 
 // Quote adds the engine's errors to e.
-func Quote(e *fault.Error, outcome *engine.Outcome) *fault.Error {
+func Quote(e *fault.Error, outcome *Outcome) *fault.Error {
 	for _, d := range outcome.Reported() {
 		e.Diagnostics = append(e.Diagnostics, Describe(d))
 	}
@@ -126,7 +125,7 @@ func Quote(e *fault.Error, outcome *engine.Outcome) *fault.Error {
 }
 
 // Describe leaves out the files that carry parameters to the engine, which mean nothing to the reader.
-func Describe(d engine.Diagnostic) fault.Diagnostic {
+func Describe(d Diagnostic) fault.Diagnostic {
 	described := fault.Diagnostic{Summary: d.Summary, Detail: d.Detail, Address: d.Address}
 	switch {
 	case isBackendSettings(d.Range.Filename):

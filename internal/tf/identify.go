@@ -54,7 +54,7 @@ func (p Program) HasS3Lockfile() bool {
 // Identify finds out which engine is at the program's path, and that it is recent
 // enough. The answer is cached for as long as the file stays the same.
 func (c CLI) Identify(ctx context.Context, cache *store.Store) (Program, error) {
-	cmd := engine.Command{Program: c.Program.Path, Args: []string{"version"}, Dir: c.Dir, Env: c.Env, LogDir: c.LogDir}
+	cmd := Process{Launch: c.Launch, Command: engine.Command{Program: c.Program.Path, Args: []string{"version"}, Dir: c.Dir, Env: c.Env, LogDir: c.LogDir}}
 	text, err := cachedBanner(ctx, cmd, cache)
 	if err != nil {
 		return Program{}, err
@@ -67,7 +67,10 @@ func (c CLI) Identify(ctx context.Context, cache *store.Store) (Program, error) 
 	return program, nil
 }
 
-func cachedBanner(ctx context.Context, cmd engine.Command, cache *store.Store) (string, error) {
+func cachedBanner(ctx context.Context, cmd Process, cache *store.Store) (string, error) {
+	if cmd.Launch != nil {
+		return askBanner(ctx, cmd)
+	}
 	file, err := filepath.EvalSymlinks(cmd.Program)
 	if err != nil {
 		return "", err
@@ -93,10 +96,10 @@ func cachedBanner(ctx context.Context, cmd engine.Command, cache *store.Store) (
 	return askBanner(ctx, cmd)
 }
 
-func askBanner(ctx context.Context, cmd engine.Command) (string, error) {
+func askBanner(ctx context.Context, cmd Process) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, identifyTimeout)
 	defer cancel()
-	outcome, err := engine.Run(ctx, cmd)
+	outcome, err := Run(ctx, cmd)
 	if err != nil {
 		return "", err
 	}

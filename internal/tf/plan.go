@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-
-	"github.com/manent-deployer/tfdeploy/internal/engine"
 )
 
 // Plan makes a saved plan.
@@ -18,7 +16,7 @@ type Plan struct {
 
 // Planned is what a plan reported.
 type Planned struct {
-	*engine.Stream
+	*Stream
 	// Changed is the engine's verdict. It is also true if only an output changes.
 	Changed bool
 }
@@ -61,7 +59,7 @@ type Apply struct {
 	Parallelism int
 	// LogDir receives the output, in place of the sandbox's.
 	LogDir string
-	OnHook func(engine.Hook)
+	OnHook func(Hook)
 }
 
 func (a Apply) command() command {
@@ -71,13 +69,13 @@ func (a Apply) command() command {
 
 // Apply runs that command, and never repeats one that has begun. An error means
 // that it has not; otherwise the outcome must be settled, however it ended.
-func (c CLI) Apply(ctx context.Context, apply Apply) (*engine.Outcome, error) {
+func (c CLI) Apply(ctx context.Context, apply Apply) (*Outcome, error) {
 	c.LogDir = apply.LogDir
 	return c.awaitLock(ctx, apply.command())
 }
 
 // ApplyFailure explains an apply that has failed, and whose state is safe.
-func (c CLI) ApplyFailure(ctx context.Context, outcome *engine.Outcome) *Failure {
+func (c CLI) ApplyFailure(ctx context.Context, outcome *Outcome) *Failure {
 	consequence := NothingApplied
 	if outcome.Began() {
 		consequence = "; the state records what was done"

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/state"
 )
 
@@ -66,7 +65,7 @@ func (c CLI) SensitiveValues(ctx context.Context) ([]string, error) {
 
 // Holder returns who holds the state's lock, or nil. It takes the lock and lets
 // it go, with the cheapest command that does so and writes nothing.
-func (c CLI) Holder(ctx context.Context) (*engine.Lock, error) {
+func (c CLI) Holder(ctx context.Context) (*Lock, error) {
 	cmd := command{args: []string{"untaint", "-no-color", "-allow-missing", "tfdeploy_lock_probe.absent"}, locks: true}
 	outcome, err := c.attempt(ctx, cmd)
 	switch {
@@ -80,6 +79,6 @@ func (c CLI) Holder(ctx context.Context) (*engine.Lock, error) {
 
 // ForceUnlock asks the backend to drop a lock. The engine may report success and
 // do nothing, so only [CLI.Holder] tells whether it worked.
-func (c CLI) ForceUnlock(ctx context.Context, id string) (*engine.Outcome, error) {
+func (c CLI) ForceUnlock(ctx context.Context, id string) (*Outcome, error) {
 	return c.attempt(ctx, command{args: []string{"force-unlock", "-no-color", "-force", id}, locks: true})
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 )
 
@@ -25,12 +24,12 @@ func (c CLI) Validate(ctx context.Context) (errs []fault.Diagnostic, advice stri
 	if err != nil || verdict.Valid {
 		return nil, "", err
 	}
-	outcome := new(engine.Outcome)
+	outcome := new(Outcome)
 	for _, d := range verdict.Diagnostics {
 		if d.Severity != tfjson.DiagnosticSeverityError {
 			continue
 		}
-		diagnostic := engine.Diagnostic{Summary: d.Summary, Detail: d.Detail}
+		diagnostic := Diagnostic{Summary: d.Summary, Detail: d.Detail}
 		if d.Range != nil {
 			diagnostic.Range = *d.Range
 		}
@@ -88,7 +87,7 @@ func (c CLI) viaExec(ctx context.Context, code fault.Code, failure string, run f
 	// The error ends with the engine's own words. terraform-exec cannot give `providers lock` the flag -no-color.
 	plain := strings.NewReplacer("╷", "", "│ ", "", "╵", "").Replace(stripansi.Strip(err.Error()))
 	ending, said, _ := strings.Cut(plain, "\n")
-	outcome := &engine.Outcome{Stream: engine.Stream{Errors: []engine.Diagnostic{{Summary: ending, Detail: said}}}}
+	outcome := &Outcome{Stream: Stream{Errors: []Diagnostic{{Summary: ending, Detail: said}}}}
 	e := fault.New(code, "%s", failure)
 	if outcome.Transient() {
 		e.Code, e.Retryable = fault.InitFailed, true

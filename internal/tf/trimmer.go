@@ -1,6 +1,10 @@
-package engine
+package tf
 
-import "os"
+import (
+	"os"
+
+	"github.com/manent-deployer/tfdeploy/internal/engine"
+)
 
 const (
 	blockSize = 4 << 10
@@ -22,7 +26,7 @@ type trimmer struct {
 }
 
 func newTrimmer(log *os.File) *trimmer {
-	allocate(log, 0, reserve)
+	engine.Allocate(log, 0, reserve)
 	return &trimmer{log: log}
 }
 
@@ -38,7 +42,7 @@ func (t *trimmer) pass(end int64, noise bool) {
 		t.start, t.end = end, end
 	}
 	if end-t.reservedAt >= trimEvery {
-		allocate(t.log, end, reserve)
+		engine.Allocate(t.log, end, reserve)
 		t.reservedAt = end
 	}
 }
@@ -47,7 +51,7 @@ func (t *trimmer) pass(end int64, noise bool) {
 func (t *trimmer) trim() {
 	from, to := (t.start+blockSize-1)/blockSize*blockSize, (t.end-1)/blockSize*blockSize
 	if from < to {
-		punchHole(t.log, from, to-from)
+		engine.PunchHole(t.log, from, to-from)
 		t.start = to
 	}
 }

@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package engine
+package tf
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/manent-deployer/tfdeploy/internal/dev/testkit"
+	"github.com/manent-deployer/tfdeploy/internal/engine"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -23,13 +24,13 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // ready is a script's way to call OnHook.
 const ready = `echo '{"type": "apply_start"}'; `
 
-func script(t *testing.T, text string) Command {
+func script(t *testing.T, text string) Process {
 	t.Helper()
 	dir := t.TempDir()
-	return Command{Program: "bash", Args: []string{"-c", text}, Env: []string{"PATH=" + os.Getenv("PATH")}, Dir: dir, LogDir: dir, Streams: true}
+	return Process{Streams: true, Command: engine.Command{Program: "bash", Args: []string{"-c", text}, Env: []string{"PATH=" + os.Getenv("PATH")}, Dir: dir, LogDir: dir}}
 }
 
-func run(ctx context.Context, t *testing.T, cmd Command) *Outcome {
+func run(ctx context.Context, t *testing.T, cmd Process) *Outcome {
 	t.Helper()
 	outcome, err := Run(ctx, cmd)
 	if err != nil {
@@ -55,12 +56,12 @@ func TestStoppingGoesOnlyAsFarAsItMust(t *testing.T) {
 			defer cancel()
 			cmd := script(t, test.text)
 			cmd.Grace, cmd.OnHook = test.grace, func(Hook) {
-				if !Running(cmd.LogDir) {
+				if !engine.Running(cmd.LogDir) {
 					t.Error("a live engine is not seen as running")
 				}
 				cancel()
 			}
-			if got := run(ctx, t, cmd); got.Interrupts != test.interrupts || got.ExitCode != test.exit || Running(cmd.LogDir) {
+			if got := run(ctx, t, cmd); got.Interrupts != test.interrupts || got.ExitCode != test.exit || engine.Running(cmd.LogDir) {
 				t.Errorf("ended with %s after %d interrupts", got.Ending, got.Interrupts)
 			}
 		})
@@ -76,7 +77,7 @@ func TestNothingStartsAfterACancel(t *testing.T) {
 }
 
 // wantAllEnd runs a script whose processes hold the file "alive" open.
-func wantAllEnd(ctx context.Context, t *testing.T, cmd Command) {
+func wantAllEnd(ctx context.Context, t *testing.T, cmd Process) {
 	t.Helper()
 	path := filepath.Join(cmd.Dir, "alive")
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
@@ -133,7 +134,7 @@ func TestOnExitDoesNotWaitForOnHook(t *testing.T) {
 func TestNoiseIsTrimmedWhileOnHookIsBlocked(t *testing.T) {
 	const noise = `yes '{"@level":"info","@message":"noise","type":"provision_progress"}' | head -n 100000; `
 	cmd := script(t, ready+noise+ready+noise+`echo '{"type": "change_summary"}'`)
-	path := filepath.Join(cmd.LogDir, stdoutFile)
+	path := filepath.Join(cmd.LogDir, engine.StdoutFile)
 	cmd.OnHook = func(Hook) {
 		testkit.WaitFor(t, "the noise to be trimmed", func() bool {
 			var stat syscall.Stat_t
@@ -157,7 +158,7 @@ func TestRoomIsHeldUntilItIsReleased(t *testing.T) {
 	outcome := run(t.Context(), t, script(t, ready))
 	var held, released syscall.Stat_t
 	must(t, syscall.Stat(outcome.Stdout, &held))
-	ReleaseRoom(filepath.Dir(outcome.Stdout))
+	engine.ReleaseRoom(filepath.Dir(outcome.Stdout))
 	must(t, syscall.Stat(outcome.Stdout, &released))
 	if held.Blocks*512 < reserve || released.Blocks*512 >= reserve || released.Size != held.Size {
 		t.Errorf("%d blocks were held, and %d are left", held.Blocks, released.Blocks)

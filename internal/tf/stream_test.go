@@ -1,4 +1,4 @@
-package engine
+package tf
 
 import (
 	"fmt"
@@ -12,6 +12,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/manent-deployer/tfdeploy/internal/engine"
 	"github.com/manent-deployer/tfdeploy/internal/state"
 )
 
@@ -151,7 +152,7 @@ func TestManyLongErrorsKeepTheirSummaries(t *testing.T) {
 func TestALongStandardErrorKeepsItsEnds(t *testing.T) {
 	dir := t.TempDir()
 	text := "first\n" + strings.Repeat("x", 3*longestText) + "\npanic: last"
-	must(t, os.WriteFile(filepath.Join(dir, stderrFile), []byte(text), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, engine.StderrFile), []byte(text), 0o600))
 	stream, err := Replay(dir)
 	must(t, err)
 	equal(t, stream.Errors, []Diagnostic{{Summary: "first", Detail: tooLong + "\npanic: last", Unstructured: true}})
