@@ -63,7 +63,7 @@ func (s *simulation) run(t *testing.T, q *Queue, c command) {
 	s.note(func() { s.started++; s.atOnce++; s.working++; pid = s.started })
 	place.Watch(pid)
 	time.Sleep(c.work)
-	s.note(func() { s.working--; s.asleep[pid] = true })
+	s.note(func() { s.working--; s.asleep[pid] = c.wait > 0 })
 	time.Sleep(c.wait)
 	s.note(func() { s.atOnce-- })
 }
