@@ -134,8 +134,8 @@ func TestExportsThatCannotSucceedAreRefusedBeforeThePlan(t *testing.T) {
 	must(t, check("deploy.name", declared))
 	must(t, check("deploy.north.example.name", declared))
 	for from, want := range map[string][]string{
-		"deploy.nmae":       {`no output "nmae"`, `nearest is "name"`},
-		"deploy.south.nmae": {`no output "nmae"`},
+		"deploy.nume":       {`no output "nume"`, `nearest is "name"`},
+		"deploy.south.nume": {`no output "nume"`},
 		"deploy.password":   {`"password" is sensitive`},
 		"deploy.soth.name":  {`"soth" is not a target`, `nearest is "south"`},
 	} {
