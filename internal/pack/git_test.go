@@ -17,7 +17,7 @@ func repository(t *testing.T, tree files) string {
 func TestIgnoreFilesAreReadAsGitReadsThem(t *testing.T) {
 	t.Parallel()
 	tree := files{
-		"main.tf": "", "a": "", "b.log": "", "#c": "", "!d": "", "e ": "", "{f,g}": "", "f": "",
+		"main.tf": "", "a": "", "b.log": "", "#c": "", "!d": "", "x/e ": "", "{f,g}": "", "f": "",
 		"x/a": "", "x/b.log": "", "x/y/a": "", "x/y/keep.log": "", "x/y/z/a": "", "w/x": "", "w/a/b": "", "x/y/" + gitIgnore: "!keep.log\n/z",
 	}
 	for _, rules := range []string{

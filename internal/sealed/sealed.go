@@ -151,7 +151,7 @@ func (w *watched) Read(p []byte) (int, error) {
 	if w.length += int64(n); w.length > largestStream {
 		err = fmt.Errorf("%w: it is over the limit of %d GiB", ErrTooLarge, largestStream>>30)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
 		w.err = err
 	}
 	return n, err

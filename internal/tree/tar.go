@@ -154,7 +154,7 @@ type content struct{ io.Reader }
 
 func (c content) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
 		err = fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	return n, err
