@@ -17,7 +17,7 @@ var layers = [][]string{
 	{""},
 	{"internal/probe"},
 	{"install", "secrets", "rollout"},
-	{"config", "durable"},
+	{"config", "durable", "manent"},
 	{"cmd", "examples", "internal/dev"},
 }
 

@@ -21,6 +21,8 @@ type Machine struct {
 	// Concurrency and RecoveryDir repeat two of them, and are zero unless the file sets them.
 	Concurrency int
 	RecoveryDir string
+	// ApprovedPlans is nil unless the file sets it.
+	ApprovedPlans *ApprovedPlans
 
 	descriptorPolicy []string
 	credentials      []tfdeploy.ArtifactCredential

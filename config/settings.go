@@ -50,6 +50,7 @@ type settings struct {
 	DescriptorPolicy struct {
 		Params []string `json:"params"`
 	} `json:"descriptor_policy"`
+	ApprovedPlans *ApprovedPlans `json:"approved_plans"`
 }
 
 // A byteSize is written as 1048576, 500MB or 2GiB.
@@ -69,6 +70,7 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 // library refuses is a mistake and is left out, so that validation can go on.
 func (s *settings) machine(name, dir string, wrong *mistakes) *Machine {
 	machine := &Machine{RecoveryDir: locate(dir, s.RecoveryDir), descriptorPolicy: s.DescriptorPolicy.Params}
+	machine.ApprovedPlans = s.ApprovedPlans.located(name, dir, wrong)
 	if s.Concurrency != nil {
 		machine.Concurrency = *s.Concurrency
 	}
