@@ -17,14 +17,14 @@ func repository(t *testing.T, tree files) string {
 func TestIgnoreFilesAreReadAsGitReadsThem(t *testing.T) {
 	t.Parallel()
 	tree := files{
-		"main.tf": "", "a": "", "b.log": "", "#c": "", "!d": "", "x/e ": "", "{f,g}": "", "f": "",
+		"main.tf": "", "a": "", "b.log": "", "#c": "", "!d": "", "{f,g}": "", "f": "",
 		"x/a": "", "x/b.log": "", "x/y/a": "", "x/y/keep.log": "", "x/y/z/a": "", "w/x": "", "w/a/b": "", "x/y/" + gitIgnore: "!keep.log\n/z",
 	}
 	for _, rules := range []string{
 		"a", "/a", "a/", "x/", "x/a", "y/a", "**/y/a", "x/**", "x/**/a", "x/*", "x/*\n!x/y", "x\n!x/a", "*.log", "*.log\n!/b.log",
 		"*\n!*/\n!*.tf", "#c", `\#c`, `\!d`, "e ", `e\ `, "{f,g}", "[!a]", "[a-b]*", "[", "?", "\ufeffa\r\nf  \r\n", "x/**\n!x/**/\n!a", " a", "f/**",
 	} {
-		tree := tree.With(gitIgnore, rules)
+		tree := tree.With("e ", "").With(gitIgnore, rules)
 		asked, alone := stage(t, repository(t, tree), Options{}), stage(t, testkit.Dir(t, tree), Options{})
 		t.Run(rules, func(t *testing.T) { equal(t, namesUnder(t, alone.Dir), namesUnder(t, asked.Dir)) })
 	}
