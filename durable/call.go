@@ -65,7 +65,7 @@ func (w *worker) states(ctx context.Context, deployer *tfdeploy.Deployer, j job)
 	}
 	var o outcome
 	for _, s := range found {
-		known := state{Host: s.Host, ID: s.ID, FormerID: s.FormerID, Modules: s.Modules}
+		known := state{Host: s.Host, ID: s.ID, FormerID: s.FormerID, Modules: s.Modules, Protected: s.Protected}
 		if s.Blocked != nil {
 			known.Block = w.blockFor(s.Blocked)
 		}

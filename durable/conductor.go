@@ -39,6 +39,8 @@ type conductor struct {
 	states  map[string]state
 	plans   map[string]*sealedPlan
 
+	// protected are the patterns of protect that match an object anywhere in the fleet.
+	protected       []string
 	identifiedAgain bool
 }
 

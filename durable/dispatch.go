@@ -92,6 +92,7 @@ func (c *conductor) newJob(op operation, targets []tfdeploy.Target) job {
 	}
 	s := c.states[j.host()]
 	j.State, j.FormerState, j.Block, j.Plan = s.ID, cmp.Or(s.FormerID, s.ID), s.Block, c.plans[j.host()]
+	targets[0].ProtectedElsewhere = slices.Concat(targets[0].ProtectedElsewhere, c.protected)
 	if c.Format != firstFormat || !c.Release.ApprovePlan { // Plans of format 1 were sealed without a pin, and hold their modules.
 		targets[0].Modules = cmp.Or(targets[0].Modules, s.Modules)
 	}

@@ -67,7 +67,9 @@ func TestWhatEarlierBuildsLeftGoesOn(t *testing.T) {
 			s.ok(s.client.Approve(ctx, "sealed", durable.Answer{Digest: s.await("sealed", durable.StateAwaitingApproval).Digest}))
 			s.ok(s.client.Approve(ctx, "late", durable.Answer{}))
 			s.submit(s.release("blocked", "after", "one", "f"))
-			s.submit(s.release("rolled", "v3", "one,database", "a"))
+			v3 := s.release("rolled", "v3", "one,database", "a")
+			v3.Request.Params.ClaimState = true // A sample has no states.
+			s.submit(v3)
 
 			equal(t, statuses(s.await("sealed", durable.StateSucceeded)), "d=applied e=applied")
 			equal(t, statuses(s.await("midway", durable.StateSucceeded)), "h=applied i=applied")

@@ -42,8 +42,10 @@ func (c *conductor) identify() error {
 			}
 			s.Block = cmp.Or(s.Block, before.Block)
 			c.states[s.Host], owners[s.ID] = s, s.Host
+			c.protected = append(c.protected, s.Protected...)
 		}
 	}
+	c.protected = slices.Compact(slices.Sorted(slices.Values(c.protected)))
 	return nil
 }
 

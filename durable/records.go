@@ -160,11 +160,12 @@ type outcome struct {
 
 // A state is a [tfdeploy.State] as one worker sees it.
 type state struct {
-	Host     string `json:"host"`
-	ID       string `json:"id"`
-	FormerID string `json:"former_id,omitempty"`
-	Modules  string `json:"modules,omitempty"`
-	Block    *block `json:"block,omitempty"`
+	Host      string   `json:"host"`
+	ID        string   `json:"id"`
+	FormerID  string   `json:"former_id,omitempty"`
+	Modules   string   `json:"modules,omitempty"`
+	Protected []string `json:"protected,omitempty"`
+	Block     *block   `json:"block,omitempty"`
 }
 
 func (o outcome) failed() bool { return len(o.Result.Errors) > 0 }

@@ -113,11 +113,7 @@ func (db database) resolveImports(release Release) (tfdeploy.Request, error) {
 		}
 		results[name] = &status.Result
 	}
-	req, err := release.Imports.Resolve(release.Request, results)
-	verbatim := slices.AppendSeq(slices.Clone(req.Params.Verbatim), maps.Keys(release.Imports.ParamsFrom))
-	slices.Sort(verbatim)
-	req.Params.Verbatim = slices.Compact(verbatim)
-	return req, err
+	return release.Imports.Resolve(release.Request, results)
 }
 
 // refuseCredentials finds the secrets that a release would put in the database.

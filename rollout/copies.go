@@ -40,7 +40,8 @@ func withoutPins(req tfdeploy.Request) tfdeploy.Request {
 	req.Artifact.Type, req.Artifact.SHA256 = "", ""
 	req.Targets = slices.Clone(req.Targets)
 	for i := range req.Targets {
-		req.Targets[i].Remote, req.Targets[i].Modules = nil, ""
+		target := &req.Targets[i]
+		target.Remote, target.Modules, target.ProtectedElsewhere = nil, "", nil
 	}
 	return req
 }
