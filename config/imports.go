@@ -75,7 +75,6 @@ func (m *mistakes) addImports(r *Release, reports map[string]string) bool {
 	if m.include(err); err != nil {
 		return false
 	}
-	request.Params.Verbatim = slices.Sorted(maps.Keys(r.Imports.ParamsFrom))
 	r.Request, r.Imports, r.Sources = request, tfdeploy.Imports{}, nil
 	return true
 }

@@ -34,6 +34,7 @@ func TestMistakesInSettings(t *testing.T) {
 		"cache_limit: 1,5GB":                               "a size above zero",
 		"schema_cache: maybe":                              "true or false",
 		"schema_cache: 'null'":                             "true or false",
+		"max_engines: 0":                                   "max_engines is 0",
 		"plan_expiry: 0s":                                  "plan_expiry",
 		"provider_mirror: http://mirror.test":              "https",
 		"engine_mirror: https://mirror.test":               "without version",

@@ -32,6 +32,7 @@ type settings struct {
 	LocalStateDir  string   `json:"local_state_dir"`
 
 	Concurrency *int           `json:"concurrency"`
+	MaxEngines  *int           `json:"max_engines"`
 	GracePeriod *time.Duration `json:"grace_period"`
 	PlanExpiry  *time.Duration `json:"plan_expiry"`
 	InheritEnv  []string       `json:"inherit_env"`
@@ -110,6 +111,9 @@ func (s *settings) machine(name, dir string, wrong *mistakes) *Machine {
 	}
 	if s.Concurrency != nil {
 		set("concurrency", tfdeploy.WithConcurrency(*s.Concurrency))
+	}
+	if s.MaxEngines != nil {
+		set("max_engines", tfdeploy.WithMaxEngines(*s.MaxEngines))
 	}
 	if s.GracePeriod != nil {
 		set("grace_period", tfdeploy.WithGracePeriod(*s.GracePeriod))

@@ -23,15 +23,15 @@ func (c *cli) adviceFor(e *tfdeploy.Error) string {
 	}
 	switch {
 	case e.Code == tfdeploy.CodeStateUnsaved && c.command == "recover":
-		return "to give the rescued state up, run:" + command("recover --target %s --discard", target)
+		return "to give the rescued state up, once the backend's lacks nothing of it, run:" + command("recover --target %s --discard", target)
 	case e.Code == tfdeploy.CodeStateUnsaved:
-		return "to push the rescued state, run on the machine that has it:" + command("recover --target %s", target)
+		return "to recover it, run:" + command("recover --target %s", target)
 	case e.Code == tfdeploy.CodeStateUnknown:
-		return "once you have imported or deleted those objects, run:" + command("recover --target %s --discard", target)
+		return "to discard, once you have looked at the objects, run:" + command("recover --target %s --discard", target)
 	case e.Code == tfdeploy.CodeStateLocked && e.Lock != nil && e.Lock.ID != "":
-		return "if its holder is no longer running, run:" + command("unlock --target %s --lock-id %s", target, shellWord(e.Lock.ID))
+		return "to unlock it, run:" + command("unlock --target %s --lock-id %s", target, shellWord(e.Lock.ID))
 	case e.Code == tfdeploy.CodeWrongState:
-		return "if this is the right state, deploy once with --claim-state"
+		return "to set claim_state for one run, add --claim-state"
 	case e.Code == tfdeploy.CodeInvalidArtifact && c.command != "pack" && strings.Contains(e.Message, ".terraform.lock.hcl"):
 		return "to build an artifact that has its lock file, run:\n  tfdeploy pack DIR -o FILE"
 	}
