@@ -38,9 +38,8 @@ func (m *mistakes) secretRefs(path string, list []secretRef) map[string]string {
 		} else if repeated {
 			m.Add("%s: one name is defined twice, by secrets[%d] and secrets[%d]", path, first, i)
 		}
-		place := fmt.Sprintf("secrets[%d]", i)
-		if _, err := SecretResolver(map[string]string{place: secret.Ref}); err != nil {
-			m.Add("%s: %v", path, err)
+		if _, err := SecretResolver(map[string]string{"entry": secret.Ref}); err != nil {
+			m.Add("%s: secrets[%d]: %s", path, i, strings.TrimPrefix(err.Error(), `secret "entry": `))
 		}
 		refs[secret.Name], places[secret.Name] = secret.Ref, i
 	}
