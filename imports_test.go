@@ -84,6 +84,15 @@ func TestRootPackageStaysLight(t *testing.T) {
 	}
 }
 
+func TestConfigLinksNoDatabase(t *testing.T) {
+	t.Parallel()
+	for _, path := range goList(t, "-deps", "./config") {
+		if strings.HasPrefix(path, "github.com/dbos-inc/") {
+			t.Fatalf("package config links %s", path)
+		}
+	}
+}
+
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()
 	list := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)

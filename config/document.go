@@ -82,7 +82,7 @@ func syntaxError(name string, err error) error {
 		}
 		return fmt.Errorf("%s: not valid YAML: %s; %s", at, e.Message, advice)
 	}
-	return fmt.Errorf("%s: this value does not fit its tag; quote a value that starts with !", at)
+	return fmt.Errorf("%s: this value does not fit its tag; put text that starts with ! in quotes", at)
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)

@@ -78,7 +78,7 @@ func (r *report) checkDeployed() error {
 	const advice = "import the report of a deploy that succeeded"
 	switch {
 	case len(r.Errors) > 0:
-		return fmt.Errorf("it is of a run that failed with %.100s; %s", r.Errors[0].Code, advice)
+		return fmt.Errorf("it is of a run that failed with %.100s; %s", string(r.Errors[0].Code), advice)
 	case r.State != "" && r.State != "succeeded":
 		return fmt.Errorf("it is of a release that is %.100s; %s", r.State, advice)
 	case len(r.Targets) == 0:
