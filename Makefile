@@ -7,7 +7,7 @@ tools = tools=$$(go run ./internal/dev/tools $(1))
 export CHECKPOINT_DISABLE := 1
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: help demo test test-aws test-oldest chaos bench lint tools tools-aws
+.PHONY: help demo test test-aws test-oldest chaos bench lint proto tools tools-aws
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
@@ -41,6 +41,9 @@ lint: ## Check format, vet, lint, and the builds for other platforms
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	GOOS=windows GOARCH=amd64 go build ./...
 	GOOS=linux GOARCH=arm64 go build ./...
+
+proto: ## Generate the Go code of manent's protocol again
+	go generate ./cmd/manent-plugin-terraform/...
 
 tools: ## Install the engines, providers and servers that the tests use
 	@$(call tools,test)

@@ -93,6 +93,18 @@ func TestConfigLinksNoDatabase(t *testing.T) {
 	}
 }
 
+// The root package links gRPC to talk to providers, so only what manent adds to it counts.
+func TestPackageManentHasNoProtocol(t *testing.T) {
+	t.Parallel()
+	ofRoot := goList(t, "-deps", ".")
+	added := slices.DeleteFunc(goList(t, "-deps", "./manent"), func(path string) bool { return slices.Contains(ofRoot, path) })
+	for _, path := range append(added, goList(t, "-f", `{{join .Imports "\n"}}`, "./manent")...) {
+		if strings.Contains(path, "go-plugin") || strings.Contains(path, "grpc") {
+			t.Errorf("package manent links %s", path)
+		}
+	}
+}
+
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()
 	list := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
