@@ -119,9 +119,9 @@ type site struct {
 }
 
 // newSite gives the module the variable dir, a directory that the test can see.
-func newSite(t *testing.T, engine testkit.Engine, module string) *site {
+func newSite(t *testing.T, engine testkit.Engine, module string, providers ...string) *site {
 	s := &site{T: t, dir: t.TempDir(), states: testkit.NewStateServer(t), settings: map[string]json.RawMessage{}}
-	s.artifact = testkit.Archive(t, engine.Module(t, "http", `variable "dir" {}`+module))
+	s.artifact = testkit.Archive(t, engine.Module(t, "http", `variable "dir" {}`+module, providers...))
 	for key, value := range map[string]string{
 		"binary": engine.Path, "provider_mirror": testkit.Mirror(t),
 		"plugin_cache_dir": s.path("cache"), "work_dir": s.path("work"), "recovery_dir": s.path("recovery"),

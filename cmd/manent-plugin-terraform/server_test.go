@@ -4,8 +4,10 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -175,8 +177,9 @@ resource "terraform_data" "meet" {
 func TestApprovedPlans(t *testing.T) {
 	testkit.EachEngine(t, func(t *testing.T, engine testkit.Engine) {
 		s := newSite(t, engine, `
-resource "terraform_data" "x" { input = file("${var.dir}/value") }
-output "value" { value = terraform_data.x.output }`)
+data "local_file" "value" { filename = "${var.dir}/value" }
+resource "terraform_data" "x" { input = data.local_file.value.content }
+output "value" { value = terraform_data.x.output }`, "local")
 		key, err := tfdeploy.GenerateKey()
 		s.must(err)
 		s.write("key", key.Reveal())
@@ -214,16 +217,19 @@ output "value" { value = terraform_data.x.output }`)
 		s.write("value", "edited since")
 		refused(codes.Aborted, []string{"a", "unplanned"}, "plan_mismatch", "failed: unplanned\nskipped, never started: a")
 
+		s.must(os.CopyFS(s.path("before"), os.DirFS(s.path("plans"))))
 		s.states.SetLock("b", "held", "someone")
 		refused(codes.Unavailable, []string{"a", "b"}, "state_locked", "applied: a\nfailed: b")
 		if state := string(s.states.State("a")); !strings.Contains(state, "approved") {
 			t.Fatalf("another plan was applied: %s", state)
 		}
+		// As if the plugin had died before it could note that a's plan is used.
+		s.must(errors.Join(os.RemoveAll(s.path("plans")), os.Rename(s.path("before"), s.path("plans"))))
 		s.states.SetLock("b", "", "")
 		s.write("value", "approved")
 		deploy()
-		if left, _ := filepath.Glob(s.path("plans/*[^nk]")); len(left) > 0 {
-			t.Errorf("more than records and the lock is left: %q", left)
+		if left, _ := filepath.Glob(s.path("plans/*")); len(left) != 3 {
+			t.Errorf("want two records and the lock, got %q", left)
 		}
 
 		writes := s.states.Writes()
