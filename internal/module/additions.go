@@ -31,7 +31,8 @@ func OverrideBackend(dir, backendType string) error {
 }
 
 // MarkSensitive makes variables and outputs of the module in dir sensitive, whatever
-// its own files say. All must be declared. A later call replaces the marks of an earlier one.
+// its own files say. All must be declared, and no variable may be Early.
+// A later call replaces the marks of an earlier one.
 func MarkSensitive(dir string, variables, outputs []string) error {
 	file := hclwrite.NewEmptyFile()
 	mark := func(blockType string, names []string) {

@@ -75,35 +75,6 @@ func (cs calls) list() (list []Call) {
 	return list
 }
 
-// child is a module that is called by its path.
-type child struct {
-	dir   string // relative to the root module
-	calls []Call
-}
-
-// localChildren follows local sources to any depth and lists each directory
-// once. One that cannot be read calls nothing; the engine will say why.
-func localChildren(base string, rootCalls []Call, tofu bool) []child {
-	found := []child{{dir: ".", calls: rootCalls}}
-	seen := map[string]bool{".": true}
-	for i := 0; i < len(found); i++ {
-		for _, call := range found[i].calls {
-			if !call.isLocal() || len(found) > mostModules {
-				continue
-			}
-			dir := localDir(base, found[i].dir, call.Source)
-			if seen[dir] {
-				continue
-			}
-			seen[dir] = true
-			its := calls{}
-			_ = eachFile(base, dir, tofu, its.read)
-			found = append(found, child{dir, its.list()})
-		}
-	}
-	return found[1:]
-}
-
 // localDir is where a local source leads from the module in parent. Both are relative to base.
 func localDir(base, parent, source string) string {
 	// The engine resolves a module's links before it follows that module's calls.

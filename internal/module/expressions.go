@@ -2,6 +2,7 @@ package module
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -106,14 +107,14 @@ func hasNode(root hclsyntax.Node, matches func(hclsyntax.Node) bool) (found bool
 	return found
 }
 
-// referencedRoots returns the first name of each reference in expr, such as "var".
-func referencedRoots(expr hcl.Expression) (roots []string) {
+// usedNames returns the first two names of each reference in expr, such as "var.region".
+func usedNames(expr hcl.Expression) (names []string) {
 	eachTree(expr, func(tree hclsyntax.Expression, _ hcl.Range) {
 		for _, reference := range tree.Variables() {
-			roots = append(roots, reference.RootName())
+			names = append(names, strings.Join(traversalNames(reference[:min(2, len(reference))]), "."))
 		}
 	})
-	return roots
+	return names
 }
 
 // referenceNames returns the names in a reference, without its instance keys:

@@ -40,11 +40,10 @@ func measureJSON(src []byte, templates bool) measurement {
 func (s *scanner) jsonString() []byte {
 	start := s.end
 	for s.end++; s.more() && !s.skip(`"`); {
-		r, width := utf8.DecodeRune(s.rest())
-		if s.end += width; r == '\\' {
+		if r := s.skipRune(); r == '\\' {
 			s.end = min(s.end+1, len(s.src))
 		} else if r >= utf8.RuneSelf && (s.at(`"`) || s.at(`\"`) || s.at(`\\`)) {
-			s.broken = hidesNextCharacter(r)
+			s.broken = s.broken || hidesNextCharacter(r)
 		}
 	}
 	return s.src[start:s.end]

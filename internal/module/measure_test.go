@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -36,6 +37,7 @@ func agreesWithHCL(t *testing.T, src []byte) (valid bool) {
 		case len(tokens) > m.tokens+slack:
 			t.Fatalf("%q: counted %d tokens of %d", src, m.tokens, len(tokens))
 		case diags.HasErrors():
+		case m.broken && !utf8.Valid(src): // The lexer lets some such bytes pass in a name.
 		case m.broken:
 			t.Fatalf("%q is valid, but was found broken at %d", src, m.end)
 		default:
@@ -54,7 +56,7 @@ func agreesWithHCL(t *testing.T, src []byte) (valid bool) {
 	check(m, tokens, file.Body.(*hclsyntax.Body), diags)
 	expr, diags := hclsyntax.ParseExpression(src, "", hcl.InitialPos)
 	check(measureCode(src, inValue), tokens, expr, diags)
-	if valid = !diags.HasErrors(); valid {
+	if valid = !diags.HasErrors() && utf8.Valid(src); valid {
 		// A text that ends in the wrong mode would swallow this.
 		const tail = "\n[[[[[[[[[[]]]]]]]]]]"
 		if m := measureCode([]byte(string(src)+tail), inValue); m.height < 10 {
@@ -96,7 +98,7 @@ func TestMeasureAgreesWithHCL(t *testing.T) {
 func FuzzMeasure(f *testing.F) {
 	for _, seed := range []string{
 		"a = <<-E\n  $${b} ${c[*].d} %{ if e ~} f %{ endif }\n  E\n", `"a\"${"b"}%%{c}$"`, "{for k, v in a :\n k => !-v... if v}",
-		"a \"b\" {\n c = 1.5e-3 /* d */ ? [e] : f(g) // h\n}", strings.Join(fragments, ""),
+		"a \"b\" {\n c = 1.5e-3 /* d */ ? [e] : f(g) // h\n}", "a = b\xe6\"c", strings.Join(fragments, ""),
 	} {
 		f.Add([]byte(seed))
 	}
@@ -108,7 +110,7 @@ func FuzzMeasure(f *testing.F) {
 }
 
 func FuzzMeasureJSON(f *testing.F) {
-	for _, seed := range []string{`{"a": [1e3, "é", "\\", "${b}", null]}`, "[\"\u0600\", \",[[[\"]", "[\"\u0600\\\"\"]", "[\"\xe0\", \"\xf0\x91\", \"\xd8\"]"} {
+	for _, seed := range []string{`{"a": [1e3, "é", "\\", "${b}", null]}`, "[\"\u0600\", \",[[[\"]", "[\"\u0600\\\"\"]", "[\"\xed\"]"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, src []byte) {

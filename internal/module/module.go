@@ -35,6 +35,9 @@ type Variable struct {
 	Ephemeral  bool
 	Sensitive  bool
 	HasDefault bool
+	// Early says that the engine needs the value before it plans: for the backend, for the source
+	// or version of a call, or as Terraform's "const". It refuses such a variable if it is sensitive.
+	Early bool
 	// Literal says that the text of TF_VAR_NAME is taken as a string, not parsed
 	// as HCL. That is so without a type and with a primitive one, but not with "any".
 	Literal bool
@@ -51,11 +54,12 @@ type Output struct {
 // A file that does not parse, or is past a limit, is a [*SyntaxError].
 func Load(dir string, tofu bool) (*Module, error) {
 	m := &Module{Variables: map[string]Variable{}, Outputs: map[string]Output{}, tofu: tofu}
-	found, files := calls{}, 0
+	found, early, files := calls{}, earlyUses{}, 0
 	err := eachFile(dir, ".", tofu, func(file configFile) {
 		files++
 		m.read(file)
 		found.read(file)
+		early.read(file)
 	})
 	if err != nil {
 		return nil, err
@@ -64,6 +68,7 @@ func Load(dir string, tofu bool) (*Module, error) {
 		return nil, errors.New("its module has only .tofu files, which Terraform does not read; set binary to tofu")
 	}
 	m.Calls = found.list()
+	early.mark(m.Variables)
 	return m, nil
 }
 
@@ -103,11 +108,8 @@ func (m *Module) read(file configFile) {
 func (m *Module) readBackend(settings hcl.Body) {
 	for _, block := range blocks(settings, "backend", "type") {
 		attributes, nested := block.Body.JustAttributes()
-		m.Backend, m.BackendFile, m.DynamicBackend = block.Labels[0], block.DefRange.Filename, nested.HasErrors()
+		m.Backend, m.BackendFile, m.DynamicBackend = block.Labels[0], block.DefRange.Filename, nested.HasErrors() || len(namesInAll(attributes)) > 0
 		m.BackendKeys = slices.Sorted(maps.Keys(attributes))
-		for _, attribute := range attributes {
-			m.DynamicBackend = m.DynamicBackend || len(referencedRoots(attribute.Expr)) > 0
-		}
 	}
 	for _, block := range blocks(settings, "cloud") {
 		m.Backend, m.BackendFile, m.BackendKeys = "cloud", block.DefRange.Filename, nil
@@ -123,6 +125,7 @@ func (m *Module) readVariable(name string, body hcl.Body) {
 		variable.Literal = true
 	}
 	variable.HasDefault = variable.HasDefault || attribute(body, "default") != nil
+	readFlag(body, "const", &variable.Early)
 	readFlag(body, "ephemeral", &variable.Ephemeral)
 	readFlag(body, "sensitive", &variable.Sensitive)
 	m.Variables[name] = variable

@@ -92,6 +92,32 @@ func TestLoadVariables(t *testing.T) {
 	})
 }
 
+func TestLoadFindsEarlyVariables(t *testing.T) {
+	t.Parallel()
+	dir := testkit.Dir(t, files{
+		"a.tf": `variable "constant" { const = true }
+			terraform {
+			  backend "pg" { conn_str = "${local.near}/a" }
+			}
+			locals {
+			  near   = local.far
+			  far    = [var.address, local.near, var.undeclared]
+			  unused = var.late
+			}
+			module "m" {
+			  source = var.replaced
+			  input  = var.late
+			}`,
+		"b.tf.json":        `{"variable": {"address": {}, "late": {}, "replaced": {}, "ref": {}}}`,
+		"override.tf.json": `{"module": {"m": {"source": "./${var.ref}"}}}`,
+	})
+	early := map[string]bool{}
+	for name, variable := range load(t, dir, true).Variables {
+		early[name] = variable.Early
+	}
+	equal(t, early, map[string]bool{"constant": true, "address": true, "ref": true, "late": false, "replaced": false})
+}
+
 func TestLoadCalls(t *testing.T) {
 	t.Parallel()
 	tree := files{
@@ -113,9 +139,10 @@ func TestLoadSyntaxError(t *testing.T) {
 		"bom.tf.json:1: not valid JSON: the engines read only UTF-8 without a byte order mark": {"bom.tf.json": "\ufeff{}"},
 		"utf16.tf:1: Invalid character encoding":                                               {"utf16.tf": "\xff\xfea\x00"},
 		"quote.tf:2: Invalid multi-line string":                                                {"quote.tf": "\nx = \"a\ny = 1"},
-		"closer.tf:2: ":                                                                        {"closer.tf": "x = [\n1)\ny = 1"},
-		"deep.tf:1: ":                                                                          {"deep.tf": "x = " + strings.Repeat("[", 20_000)},
-		"deep.tf.json:1":                                                                       {"deep.tf.json": strings.Repeat("[", 1<<20)},
+		"terraform.tfvars:1: its lines end in CR":                                              {"terraform.tfvars": "# why\ra = 1\r"},
+		"closer.tf:2: ":  {"closer.tf": "x = [\n1)\ny = 1"},
+		"deep.tf:1: ":    {"deep.tf": "x = " + strings.Repeat("[", 20_000)},
+		"deep.tf.json:1": {"deep.tf.json": strings.Repeat("[", 1<<20)},
 	} {
 		dir := testkit.Dir(t, tree)
 		_, err := Load(dir, true)

@@ -67,7 +67,7 @@ func parse(src []byte, name string) (hcl.Body, error) {
 	return file.Body, syntaxError(name, diags)
 }
 
-// admitFile refuses a file that is past a limit, and one in JSON that is not valid.
+// admitFile refuses a file that is past a limit, one in JSON that is not valid, and one that HCL would misread.
 func admitFile(src []byte, name string) (m measurement, err error) {
 	if isJSON(name) {
 		_, ext := splitConfigName(filepath.Base(name), true)
@@ -81,6 +81,9 @@ func admitFile(src []byte, name string) (m measurement, err error) {
 		return m, &SyntaxError{File: name, Message: "the file has " + excess + "; split it, or move its data to a file that the module reads"}
 	} else if isJSON(name) {
 		return m, checkJSON(src, name, m)
+	} else if !bytes.Contains(src, []byte("\n")) && bytes.Contains(bytes.TrimSpace(src), []byte("\r")) {
+		// If it starts with a comment, the engine would silently take all of it for that comment.
+		return m, errorAt(name, src, 0, "its lines end in CR alone, which HCL does not take for a line break; save it with LF or CRLF")
 	}
 	return m, nil
 }
@@ -89,7 +92,7 @@ func admitFile(src []byte, name string) (m measurement, err error) {
 func checkJSON(src []byte, name string, m measurement) error {
 	invalid, isInvalid := errors.AsType[*json.SyntaxError](json.Unmarshal(src, new(json.RawMessage)))
 	switch {
-	case isInvalid && len(src) > 0 && src[0] >= utf8.RuneSelf:
+	case !utf8.Valid(src) || isInvalid && len(src) > 0 && src[0] >= utf8.RuneSelf:
 		return errorAt(name, src, 0, "not valid JSON: the engines read only UTF-8 without a byte order mark")
 	case isInvalid:
 		return errorAt(name, src, int(invalid.Offset), "not valid JSON: "+invalid.Error())

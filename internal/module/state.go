@@ -1,10 +1,7 @@
 package module
 
 import (
-	"archive/zip"
-	"bufio"
 	"encoding/json"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -74,49 +71,4 @@ func regularSize(path string) int64 {
 		return info.Size()
 	}
 	return 0
-}
-
-// isStateOrPlan reports whether the file rel under root is a state or a plan, by
-// its name or its content. Both hold secrets, and people name them anything.
-func isStateOrPlan(root, rel string) (bool, error) {
-	path := filepath.Join(root, rel)
-	if isStateName(rel) || strings.HasSuffix(rel, ".tfplan") || strings.HasSuffix(rel, ".tfstate.lock.info") {
-		return true, nil
-	}
-	size := regularSize(path)
-	if size == 0 {
-		return false, nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	if packed, err := zip.NewReader(file, size); err == nil {
-		return slices.ContainsFunc(packed.File, func(f *zip.File) bool { return f.Name == "tfplan" }), nil
-	}
-	keys := leadingKeys(bufio.NewReader(io.LimitReader(file, largestState)))
-	return keys["lineage"] && keys["serial"] || // a state
-		keys["encrypted_data"] && keys["meta"] || // either, encrypted by OpenTofu
-		keys["format_version"] && keys["terraform_version"] && (keys["values"] || keys["planned_values"]), nil // either, from show -json
-}
-
-// leadingKeys returns the keys of a JSON object, as far as it can be read.
-func leadingKeys(r io.Reader) map[string]bool {
-	keys := map[string]bool{}
-	decoder := json.NewDecoder(r)
-	if first, _ := decoder.Token(); first != json.Delim('{') {
-		return keys
-	}
-	for {
-		token, _ := decoder.Token()
-		key, ok := token.(string)
-		if !ok {
-			return keys
-		}
-		keys[key] = true
-		if decoder.Decode(new(json.RawMessage)) != nil {
-			return keys
-		}
-	}
 }

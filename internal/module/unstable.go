@@ -95,5 +95,5 @@ func isInWorkDirectory(filename hcl.Expression) bool {
 	if name := text(filename); name != "" {
 		return !filepath.IsAbs(name)
 	}
-	return slices.Contains(referencedRoots(filename), "path")
+	return slices.ContainsFunc(usedNames(filename), func(name string) bool { return strings.HasPrefix(name, "path.") })
 }
