@@ -30,8 +30,6 @@ type Usage struct {
 	// Floating are the remote calls whose content may differ from day to day, as
 	// "file:line: module.x (source)". The source is shown without credentials.
 	Floating []string
-	// FloatingCalls says that Floating is not empty.
-	FloatingCalls bool
 	// Wiring is a short digest of the provider aliases that resources and module
 	// calls use. It is empty if none uses one.
 	Wiring string
@@ -65,7 +63,6 @@ func SurveyWith(dir, modulesDir string, tofu bool, variables map[string]string) 
 	}
 	u := s.usage
 	u.Providers, u.Types, u.Unstable, u.Floating = sortedSet(u.Providers), sortedSet(u.Types), sortedSet(u.Unstable), sortedSet(u.Floating)
-	u.FloatingCalls = len(u.Floating) > 0
 	if s.wiring != nil {
 		u.Wiring = hex.EncodeToString(s.wiring.Sum(nil)[:8])
 	}

@@ -90,7 +90,7 @@ func TestSurvey(t *testing.T) {
 		Types:     []string{"a_action", "a_ephemeral", "a_from", "a_imported", "a_list", "a_removed", "a_to"},
 		Unstable:  []string{".terraform/modules/far/a.tf.json:3: abspath()", "main.tf:15: abspath()", "main.tf:2: path.cwd"},
 
-		Remote: true, FloatingCalls: true, Floating: []string{"main.tf:1: module.far (r.example/x/y/z)"},
+		Remote: true, Floating: []string{"main.tf:1: module.far (r.example/x/y/z)"},
 	})
 }
 
