@@ -19,6 +19,8 @@ var groups = map[string][]tool{
 		server("postgres", "18", systemPostgres, condaWithDependencies("postgresql")),
 		server("vault", "2.0.1", conda("vault"), onPath),
 		server("consul", "1.7.3", conda("consul"), onPath),
+		server("conftest", "0.68.0", conda("conftest"), onPath),
+		server("opa", "1.17.0", conda("opa"), onPath),
 		server("fake-gcs-server", "1.56.1", goInstall("github.com/fsouza/fake-gcs-server")),
 		server("azurite-blob", "3.37.0", npm("azurite")),
 		moto,
