@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"internal"},
 	{""},
 	{"internal/probe"},
-	{"install", "secrets", "rollout", "tfdeploytest"},
+	{"install", "policy", "secrets", "rollout", "tfdeploytest"},
 	{"config", "durable", "manent"},
 	{"cmd", "examples", "internal/dev"},
 }
