@@ -94,3 +94,13 @@ func (p pair) onlyResets() bool {
 	}
 	return false
 }
+
+// unchanged counts the attributes that are set and stay as they are.
+func (p pair) unchanged() (n int) {
+	for key, before := range p.before.members {
+		if !before.isNull() && p.member(key).same() {
+			n++
+		}
+	}
+	return n
+}
