@@ -75,25 +75,29 @@ func WithHTTPClient(client *http.Client) Option {
 // With that in [Artifact.SHA256], later calls get the same bytes or fail.
 func (d *Deployer) ArtifactSHA256(ctx context.Context, req Request) (sha256 string, err error) {
 	_, err = d.newCall("fetch", req).run(ctx, func(ctx context.Context, c *call) error {
-		valid, err := c.validate()
+		valid, err := c.validate(ctx)
 		if err != nil {
 			return err
 		}
 		ctx, round := access.NewRound(ctx, c.sources())
-		artifact, err := c.unpack(ctx, valid.Artifact, round)
+		artifact, err := c.unpack(ctx, valid.Artifact, round, access.Inherit(ctx, c.inheritEnv))
 		sha256 = artifact.SHA256
 		return err
 	})
 	return sha256, err
 }
 
-func (c *call) unpack(ctx context.Context, wanted spec.Artifact, round *access.Round) (bundle.Artifact, error) {
+// unpack first packs a source that is a directory, with env for its remote modules.
+func (c *call) unpack(ctx context.Context, wanted spec.Artifact, round *access.Round, env map[string]string) (bundle.Artifact, error) {
 	site, err := c.openSite()
+	if err == nil {
+		wanted.Source, err = c.packSource(ctx, wanted, env)
+	}
 	if err != nil {
 		return bundle.Artifact{}, err
 	}
 	return bundle.Unpack(ctx, site, wanted, bundle.Download{
-		Options:       fetch.Options{Client: c.httpClient, MaxBytes: cmp.Or(c.limits.DownloadBytes, defaultDownloadBytes)},
+		Options:       fetch.Options{Client: c.httpClient, HasSHA256: wanted.SHA256 != "", MaxBytes: cmp.Or(c.limits.DownloadBytes, defaultDownloadBytes)},
 		Limits:        c.limits.ofArchive(),
 		Authorization: func(ctx context.Context) (string, error) { return authorization(ctx, c.credentials, wanted, round) },
 	})

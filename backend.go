@@ -68,9 +68,22 @@ func (b localBackend) Configure(_ context.Context, q BackendQuery) (BackendConfi
 }
 
 // dirs lead from the backend's directory to a target's.
-func (b localBackend) dirs(q BackendQuery) (dirs []string) {
+func (b localBackend) dirs(q BackendQuery) []string {
+	// No tenant has two names. A state that is there under either is this one.
+	if q.Tenant == "" || q.Tenant == spec.Untenanted {
+		for _, tenant := range []string{q.Tenant, "", spec.Untenanted} {
+			dirs := b.dirsOf(tenant, q)
+			if _, err := os.Stat(dirs[len(dirs)-1]); err == nil {
+				return dirs
+			}
+		}
+	}
+	return b.dirsOf(q.Tenant, q)
+}
+
+func (b localBackend) dirsOf(tenant string, q BackendQuery) (dirs []string) {
 	dir := string(b)
-	for _, name := range []string{q.Tenant, q.Application, q.Environment, q.Artifact, q.Target.Host} {
+	for _, name := range []string{tenant, q.Application, q.Environment, q.Artifact, q.Target.Host} {
 		dir = filepath.Join(dir, fileName(name))
 		dirs = append(dirs, dir)
 	}
@@ -98,7 +111,7 @@ func fileName(name string) string {
 func place(ctx context.Context, hosts Backend, req Request, t spec.Target) (access.Placement, error) {
 	query := BackendQuery{
 		Tenant: req.Tenant, Application: req.Application, Environment: req.Environment,
-		Artifact: req.Artifact.Name, Target: req.Targets[t.Index].clone(), Workspace: t.Workspace,
+		Artifact: req.Artifact.Name, Target: req.Targets[t.Position].clone(), Workspace: t.Workspace,
 	}
 	config, err := hosts.Configure(ctx, query)
 	placed := access.Placement{Backend: backend.Config{Type: config.Type, Settings: config.Settings}, Credentials: config.Credentials}

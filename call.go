@@ -45,11 +45,18 @@ func (c *call) run(ctx context.Context, steps chain) (*Result, error) {
 	defer c.calls.Join(stop)()
 	c.observers = newObservers(c.observing, c.name, c.req, stop)
 	names := c.req.name()
-	ctx, end := progress.BeginCall(ctx, progress.Audience{Logger: c.observers.logger, Tracer: c.tracer, Secrets: c.secrets, Hear: c.hear}, c.name,
+	audience := progress.Audience{Logger: c.observers.logger, Tracer: c.observers.tracer, Secrets: c.secrets, Hear: c.hear}
+	if c.onLogLine != nil {
+		audience.Read, audience.DebugLevel = c.observers.log, c.debugLevel
+	}
+	ctx, end := progress.BeginCall(ctx, audience, c.name,
 		attribute.String("tfdeploy.tenant", names.Tenant), attribute.String("tfdeploy.application", names.Application),
 		attribute.String("tfdeploy.environment", names.Environment), attribute.String("tfdeploy.artifact.name", names.Artifact),
 		attribute.String("tfdeploy.artifact.version", names.Version))
 	progress.Log(ctx).InfoContext(ctx, "tfdeploy: call")
+	if audience.DebugLevel != "" {
+		progress.Warn(ctx, progress.DebugLog, "the log has the engine's and the providers' own, which may hold values; keep it as private as the state")
+	}
 
 	c.fail(ctx, contained(func() error {
 		if err := ctx.Err(); err != nil {

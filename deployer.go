@@ -51,13 +51,22 @@ func (d *Deployer) Validate(req Request) error {
 // [Schedule], it does so stage by stage. The result is never nil.
 func (d *Deployer) Deploy(ctx context.Context, req Request) (*Result, error) {
 	return d.newCall("deploy", req).run(ctx, allOrNothing(func(ctx context.Context, c *call) error {
+		if err := checkConfirmed(c.req); err != nil {
+			return err
+		}
 		everyone, err := c.prepare(ctx)
 		if err != nil {
 			return err
 		}
-		return c.rollOut(ctx, everyone, func(ctx context.Context, stage *cohort) ([]ready, error) {
-			return each(ctx, c, stage, stage.plan)
-		}, deployAgain)
+		if !everyone.spec.Targets[0].Operation.NamesAddresses() {
+			return c.rollOut(ctx, everyone, planEachStage, deployAgain)
+		}
+		// Only all plans together tell a mistyped address from one that a later stage has.
+		guarded, err := everyone.planAll(ctx)
+		if err != nil {
+			return err
+		}
+		return c.rollOut(ctx, everyone, recheckLaterStages(guarded), deployAgain)
 	}))
 }
 
@@ -69,8 +78,11 @@ func (d *Deployer) DryRun(ctx context.Context, req Request) (*Result, error) {
 		if err != nil {
 			return err
 		}
-		_, err = each(ctx, c, everyone, everyone.preview)
-		return err
+		plans, err := each(ctx, c, everyone, everyone.preview)
+		if err != nil {
+			return err
+		}
+		return checkMatched(c.req.Operation, plans)
 	})
 }
 
@@ -79,8 +91,11 @@ func (d *Deployer) DryRun(ctx context.Context, req Request) (*Result, error) {
 // no other. The result is never nil, and drift alone is no error.
 func (d *Deployer) Drift(ctx context.Context, req Request) (*Result, error) {
 	return d.newCall("drift", req).run(ctx, func(ctx context.Context, c *call) error {
-		valid, err := c.validate()
+		valid, err := c.validate(ctx)
 		if err != nil {
+			return err
+		}
+		if err := checkOnlyChooses(valid); err != nil {
 			return err
 		}
 		ctx, round := access.NewRound(ctx, c.sources())
@@ -88,11 +103,30 @@ func (d *Deployer) Drift(ctx context.Context, req Request) (*Result, error) {
 		if len(reachable) == 0 {
 			return ctx.Err()
 		}
-		everyone, err := c.gather(ctx, valid, round, reachable, checkVariables)
+		everyone, err := c.gather(ctx, valid, round, reachable)
 		if err != nil {
 			return err
 		}
 		_, err = each(ctx, c, everyone, everyone.drift)
+		return err
+	})
+}
+
+// Outputs reads the present outputs and exports, with no plan and no lock. Each
+// target that could be read is unchanged. The result is never nil.
+func (d *Deployer) Outputs(ctx context.Context, req Request) (*Result, error) {
+	return d.newCall("outputs", req).run(ctx, func(ctx context.Context, c *call) error {
+		valid, err := c.validate(ctx)
+		if err == nil {
+			err = checkOnlyChooses(valid)
+		}
+		if err != nil {
+			return err
+		}
+		everyone, err := c.resolveAndGather(ctx, valid, c.checkExports)
+		if err == nil {
+			_, err = each(ctx, c, everyone, everyone.outputs)
+		}
 		return err
 	})
 }

@@ -1,14 +1,9 @@
 package tfdeploy
 
 import (
-	"cmp"
-	"context"
-	"log/slog"
-	"sync"
+	"slices"
+	"strings"
 	"time"
-
-	"github.com/manent-deployer/tfdeploy/internal/callback"
-	"github.com/manent-deployer/tfdeploy/internal/fault"
 )
 
 // A Phase is one step of a call.
@@ -25,6 +20,7 @@ const (
 	PhaseApply    Phase = "apply"
 	PhaseOutputs  Phase = "outputs"
 	PhaseRecover  Phase = "recover"
+	PhaseRestore  Phase = "restore"
 	PhaseUnlock   Phase = "unlock"
 )
 
@@ -80,75 +76,27 @@ type Event struct {
 	Error      *Error        `json:"error,omitempty"`
 }
 
-// observers are the host's event handler and logger, for one call. If either
-// panics or never returns, the call is halted and fails.
-type observers struct {
-	logger *slog.Logger
-
-	handler func(Event)
-	call    string
-	release ReleaseName
-	limit   time.Duration
-	halt    func(error)
-
-	mu       sync.Mutex // lets one event through at a time
-	sequence int
-	ended    bool
-
-	brokenMu sync.Mutex
-	broken   *fault.Error
+// A LogLine is one line of what the engine said. It holds no secret.
+type LogLine struct {
+	Time time.Time `json:"time"`
+	// Target is empty for what happens once a call.
+	Target string `json:"target,omitempty"`
+	Level  string `json:"level"`
+	Text   string `json:"text"`
 }
 
-func newObservers(s observing, call string, req Request, halt func(error)) *observers {
-	o := &observers{handler: s.onEvent, call: call, release: req.name(), limit: cmp.Or(max(req.Params.Timeout, 0), defaultTimeout), halt: halt}
-	o.logger = slog.New(containedHandler{s.logger.Handler(), o}).With("call", call, "tenant", req.Tenant,
-		"application", req.Application, "environment", req.Environment, "artifact", req.Artifact.Name, "version", req.Artifact.Version)
-	return o
+// WithEngineLog passes on the engine's messages, and each provisioner's output once
+// that has ended. Within one call the handler is never run twice at once.
+func WithEngineLog(handler func(LogLine)) Option {
+	return func(s *settings) error { s.onLogLine = handler; return nil }
 }
 
-func (o *observers) emit(ctx context.Context, event Event) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.handler == nil || o.ended {
-		return
+// WithEngineLogLevel adds the engine's and the providers' own log to [WithEngineLog],
+// from trace, debug, info, warn or error up. Secrets are removed, but it may hold any other value.
+func WithEngineLogLevel(level string) Option {
+	return func(s *settings) error {
+		s.debugLevel = strings.ToLower(level)
+		return require(slices.Contains([]string{"trace", "debug", "info", "warn", "error"}, s.debugLevel),
+			"the log level is %q, but must be trace, debug, info, warn or error", level)
 	}
-	o.sequence++
-	event.Time, event.Sequence, event.Call, event.Release = time.Now().UTC(), o.sequence, o.call, o.release
-	o.ended = !o.survives(ctx, "event handler", func() { o.handler(event) }) || event.Kind == EventEnd
-}
-
-// end tells of the call's end, and returns why an observer has failed it, if one has.
-func (o *observers) end(ctx context.Context) *fault.Error {
-	o.emit(ctx, Event{Kind: EventEnd})
-	o.brokenMu.Lock()
-	defer o.brokenMu.Unlock()
-	return o.broken
-}
-
-func (o *observers) survives(ctx context.Context, what string, observe func()) bool {
-	_, err := callback.Within(ctx, o.limit, func(context.Context) (struct{}, error) { observe(); return struct{}{}, nil })
-	if err == nil {
-		return true
-	}
-	o.brokenMu.Lock()
-	defer o.brokenMu.Unlock()
-	if o.broken == nil {
-		o.broken = &fault.Error{Code: fault.Canceled, Message: "the call was stopped by the host's " + what + ": " + err.Error(), Cause: err}
-		o.halt(o.broken)
-	}
-	return false
-}
-
-type containedHandler struct {
-	slog.Handler
-	observers *observers
-}
-
-func (h containedHandler) Handle(ctx context.Context, record slog.Record) error {
-	h.observers.survives(ctx, "logger", func() { _ = h.Handler.Handle(ctx, record) })
-	return nil
-}
-
-func (h containedHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return containedHandler{h.Handler.WithAttrs(attrs), h.observers}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -41,6 +42,10 @@ type Review struct {
 	// Plan returns the whole plan, with its values and its secrets. Numbers are
 	// [json.Number]. It may cost a run of the engine, and works only until Check returns.
 	Plan func(ctx context.Context) (*tfjson.Plan, error)
+	// PlanJSON is Plan as the engine wrote it. Close it before Check returns.
+	PlanJSON func(ctx context.Context) (io.ReadCloser, error)
+	// Warn adds a warning with the code [WarningPolicy], and lets the plan pass.
+	Warn func(message string)
 }
 
 // asRule lets a host's guard review the plans of a session.
@@ -49,8 +54,8 @@ func asRule(hosts Guard, req Request, session *target.Session) guard.Rule {
 		reader := &planReader{call: ctx, session: session, planned: planned}
 		own := req.clone()
 		review := Review{
-			Request: own, Target: own.Targets[planned.Target.Index],
-			Summary: describe(planned, StatusPlanned, progress.SecretsOf(ctx)), Plan: reader.read,
+			Request: own, Target: own.Targets[planned.Target.Position],
+			Summary: describe(planned, StatusPlanned, progress.SecretsOf(ctx)), Plan: reader.decode, PlanJSON: reader.open, Warn: reader.warn,
 		}
 		_, answer := callback.Within(ctx, planned.Target.Timeout, func(ctx context.Context) (struct{}, error) {
 			return struct{}{}, hosts.Check(ctx, review)
@@ -85,7 +90,7 @@ type planReader struct {
 	failure error
 }
 
-func (r *planReader) read(asking context.Context) (*tfjson.Plan, error) {
+func (r *planReader) open(asking context.Context) (io.ReadCloser, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.session == nil {
@@ -95,25 +100,34 @@ func (r *planReader) read(asking context.Context) (*tfjson.Plan, error) {
 	ctx, cancel := context.WithCancel(r.call)
 	defer cancel()
 	defer context.AfterFunc(asking, cancel)()
-	whole := new(tfjson.Plan)
-	if r.failure = r.decode(ctx, whole); r.failure != nil {
-		return nil, fmt.Errorf("%w: %s", errUnread, progress.SecretsOf(ctx).Message(r.failure.Error()))
+	file, err := r.session.Show(ctx, r.planned)
+	if r.failure = err; err != nil {
+		return nil, fmt.Errorf("%w: %s", errUnread, progress.SecretsOf(ctx).Message(err.Error()))
 	}
+	return file, nil
+}
+
+func (r *planReader) decode(ctx context.Context) (*tfjson.Plan, error) {
+	file, err := r.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	whole := new(tfjson.Plan)
+	whole.UseJSONNumber(true)
+	if json.NewDecoder(file).Decode(whole) != nil {
+		return nil, errors.New("the engine's JSON form of the plan cannot be read") // The cause might quote it.
+	}
+	delete(whole.OutputChanges, target.RecordOutput)
 	return whole, nil
 }
 
-func (r *planReader) decode(ctx context.Context, whole *tfjson.Plan) error {
-	file, err := r.session.Show(ctx, r.planned)
-	if err != nil {
-		return err
+func (r *planReader) warn(message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.session != nil {
+		progress.Warn(r.call, progress.Policy, "%s", message)
 	}
-	defer file.Close()
-	whole.UseJSONNumber(true)
-	if json.NewDecoder(file).Decode(whole) != nil {
-		return fault.New(fault.PlanFailed, "the engine's JSON form of the plan cannot be read")
-	}
-	delete(whole.OutputChanges, target.RecordOutput)
-	return nil
 }
 
 // close returns why the plan could not be read, if the guard asked for it in vain.

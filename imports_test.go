@@ -15,7 +15,6 @@ const modulePath = "github.com/manent-deployer/tfdeploy"
 var layers = [][]string{
 	{"internal"},
 	{""},
-	{"internal/probe"},
 	{"install", "policy", "secrets", "rollout", "tfdeploytest"},
 	{"config", "durable", "manent"},
 	{"cmd", "examples", "internal/dev"},

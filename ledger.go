@@ -45,6 +45,7 @@ func newLedger(req Request) ledger {
 // describe sums a plan up for people.
 func describe(p plan.Planned, status Status, secrets *progress.Secrets) TargetResult {
 	t := TargetResult{Host: p.Target.Host, Status: status, Workspace: p.Target.Workspace, HasChanges: p.HasChanges, NewState: p.NewState}
+	t.Attributes, t.Diff, t.Unmatched = p.AttributesBy(secrets.Name), p.Diff, slices.Clone(p.Unmatched)
 	t.Add, t.Change, t.Destroy = changes.Count(p.Changes)
 	for _, c := range p.Changes {
 		t.Resources = append(t.Resources, ResourceChange{
@@ -57,15 +58,23 @@ func describe(p plan.Planned, status Status, secrets *progress.Secrets) TargetRe
 	return t
 }
 
-func describeApplied(a target.Applied, secrets *progress.Secrets) TargetResult {
-	t := describe(a.Planned, StatusUnchanged, secrets)
+func (c *call) describeApplied(a target.Applied) TargetResult {
+	t := describe(a.Planned, StatusUnchanged, c.secrets)
 	if t.HasChanges {
 		t.Status = StatusApplied
 	}
 	for i, how := range a.Progress {
 		t.Resources[i].Progress = Progress(how)
 	}
-	if t.Outputs, t.Withheld = a.Outputs, a.Withheld; a.Remote != nil {
+	for name, value := range a.Outputs.Public {
+		put(&t.Outputs, name, value)
+	}
+	for name, value := range a.Outputs.Withheld {
+		if t.Withheld = append(t.Withheld, name); c.sensitiveOutputs {
+			put(&t.Sensitive, name, sensitive(value))
+		}
+	}
+	if slices.Sort(t.Withheld); a.Remote != nil {
 		t.Remote = &RemoteState{ID: a.Remote.StateID, Lineage: a.Remote.Lineage}
 	}
 	return t
@@ -85,6 +94,7 @@ func (l *ledger) reach(ctx context.Context, t TargetResult) {
 	l.mu.Unlock()
 	l.observers.logger.InfoContext(ctx, "tfdeploy: target", "target", t.Host, "status", t.Status, "add", t.Add, "change", t.Change, "destroy", t.Destroy)
 	_, phase := progress.Where(ctx)
+	t.Sensitive, t.Diff = nil, ""
 	l.observers.emit(ctx, Event{Kind: EventTarget, Target: t.Host, Phase: Phase(phase), Result: new(t.clone())})
 }
 
@@ -175,6 +185,7 @@ func (l *ledger) recordedIn(err error) []*Error {
 
 func (l *ledger) tellOf(ctx context.Context, e *Error) {
 	l.observers.logger.ErrorContext(ctx, "tfdeploy: failure", "target", e.Target, "code", string(e.Code), "message", e.Message)
+	progress.Print(ctx, "error", "", e.Message)
 	l.observers.emit(ctx, Event{Kind: EventError, Target: e.Target, Phase: e.Phase, Error: e.clone()})
 }
 
@@ -199,6 +210,15 @@ func (l *ledger) explain(ctx context.Context, err error) (_ *Error, cause error)
 		f.Retryable = f.Retryable && !errors.Is(err, callback.ErrBroken)
 	}
 	return fromFault(f, host, Phase(phase), l.secrets), f.Cause
+}
+
+// forbidRetry corrects all errors so far, once it is known that the same call would do harm.
+func (l *ledger) forbidRetry(why string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.errors {
+		e.Retryable, e.Message = false, e.Message+"\n"+why
+	}
 }
 
 // conclude builds the result, and tells of the call's end.

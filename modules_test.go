@@ -48,7 +48,7 @@ func TestChildModulesDeployOnceAndStayPut(t *testing.T) {
 			"modules/net/main.tf": stable + fmt.Sprintf(`module "app" { source = "git::file://%s//app?ref=v1" }`, repository), "modules/net/data": "net",
 		})
 		s.archive(files)
-		s.params["module_dir"], s.params["require_lock_file"] = "envs/prod", "false"
+		s.params["module_dir"] = "envs/prod"
 		equal(t, s.deploy().ok().Warnings, nil)
 		equal(t, s.state.Resources("a"), []string{
 			"module.net.module.app.module.base.random_pet.name", "module.net.module.app.terraform_data.place", "module.net.terraform_data.place",
@@ -134,7 +134,6 @@ func TestOnlyFixedModulesAreFetchedOnceForAnArtifact(t *testing.T) {
 		s.secrets["rewrite"] = "url." + strings.Replace(server.URL, "//", "//ci:git-token@", 1) + ".insteadOf"
 		s.params["plain_env.GIT_CONFIG_COUNT"], s.params["env.GIT_CONFIG_KEY_0"], s.params["plain_env.GIT_CONFIG_VALUE_0"] = "1", "rewrite", server.URL
 
-		s.params["require_lock_file"] = "false"
 		s.module(fmt.Sprintf(`module "far" { source = "git::%s/?ref=v1" }`, server.URL))
 		equal(t, []int{fetches(s.request()), fetches(s.request())}, []int{1, 1})
 

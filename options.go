@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/manent-deployer/tfdeploy/internal/capacity"
+	"github.com/manent-deployer/tfdeploy/internal/snapshot"
 	"github.com/manent-deployer/tfdeploy/internal/target"
 )
 
@@ -48,6 +49,8 @@ type settings struct {
 	planExpiry     time.Duration
 	schemaCache    target.SchemaCache
 	engines        *capacity.Engines
+	snapshots      *snapshot.Store
+	diffs          bool
 
 	artifactTypes []string
 	limits        ArtifactLimits
@@ -61,15 +64,18 @@ type settings struct {
 // applying is the part of the settings that may differ between a plan and its apply.
 type applying struct {
 	observing
-	guards      []Guard
-	schedule    Schedule
-	concurrency int
+	guards           []Guard
+	schedule         Schedule
+	concurrency      int
+	sensitiveOutputs bool
 }
 
 type observing struct {
-	onEvent func(Event)
-	logger  *slog.Logger
-	tracer  trace.Tracer
+	onEvent    func(Event)
+	onLogLine  func(LogLine)
+	debugLevel string
+	logger     *slog.Logger
+	tracer     trace.Tracer
 }
 
 func defaultSettings() settings {
@@ -109,6 +115,12 @@ func WithGuard(guard Guard) Option {
 		s.guards = append(slices.Clip(s.guards), guard)
 		return require(guard != nil, "a guard is nil")
 	}
+}
+
+// WithDiffs fills [TargetResult.Diff] with old and new values, which a sealed plan
+// then holds too. It costs a run of the engine for a plan that only creates.
+func WithDiffs() Option {
+	return func(s *settings) error { s.diffs = true; return nil }
 }
 
 // WithSchedule makes [Deployer.Deploy] and [Deployer.Apply] go in stages. By

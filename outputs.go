@@ -54,8 +54,13 @@ func (m *mistakes) checkExports(exports map[string]Export) {
 	}
 }
 
+func (r Request) givesExports() bool { return !r.isPartial() && !r.Operation.Retire }
+
 // checkExports is the [check] that a mistyped export fails before the apply, and not after.
 func (c *call) checkExports(code bundle.Code, _ []access.Access) error {
+	if !c.req.givesExports() {
+		return nil
+	}
 	declared := map[string]bool{}
 	for name, output := range code.Module.Outputs {
 		declared[name] = output.Sensitive
@@ -76,7 +81,7 @@ func checkExportsAgainst(req Request, declared map[string]bool) error {
 // collect makes one result for all of a request's targets. A target in no part is
 // skipped, and for one in several the last part counts.
 func collect(req Request, parts ...*Result) *Result {
-	result := &Result{Release: req.name()}
+	result := &Result{Release: req.name(), Operation: req.Operation.clone()}
 	var skipped []TargetResult
 	for _, target := range req.Targets {
 		skipped = append(skipped, TargetResult{Host: target.Host, Status: StatusSkipped})
@@ -93,7 +98,12 @@ func collect(req Request, parts ...*Result) *Result {
 	result.Targets, fleet = outputs.Latest(skipped, result.Targets, TargetResult.gave)
 	result.Outputs, result.Warnings = fleet.Named(), outputs.MergeWarnings(fleet, result.Warnings)
 	outputs.SortByTarget(fleet, result.Errors, func(e *Error) string { return e.Target })
-	if fleet.Deployed() && len(result.Errors) == 0 {
+	if chosen := req.Operation.Choose(req.Targets); len(chosen) < len(req.Targets) {
+		result.Targets = slices.DeleteFunc(result.Targets, func(t TargetResult) bool {
+			return !slices.ContainsFunc(chosen, func(c Target) bool { return c.Host == t.Host })
+		})
+	}
+	if fleet.Deployed() && len(result.Errors) == 0 && req.givesExports() {
 		exports, failures := outputs.Export[Exported](fleet, req.Exports)
 		result.Exports, result.Errors = exports, exportErrors(PhaseOutputs, failures)
 	}

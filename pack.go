@@ -14,6 +14,7 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/pack"
 	"github.com/manent-deployer/tfdeploy/internal/progress"
 	"github.com/manent-deployer/tfdeploy/internal/sandbox"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
 )
 
 var platformName = regexp.MustCompile(`^[a-z0-9]+_[a-z0-9]+$`)
@@ -54,13 +55,12 @@ func (d *Deployer) Pack(ctx context.Context, dir string, w io.Writer, opts PackO
 		return "", err
 	}
 	_, err = d.newCall("pack", Request{}).run(ctx, func(ctx context.Context, c *call) error {
-		artifact, err := c.build(ctx, dir, w, opts)
-		if refusal, ok := errors.AsType[*pack.Error](err); ok {
-			e := fault.New(fault.InvalidArtifact, "%s was not packed: %v", dir, refusal).Advise(refusal.Advice)
-			e.Diagnostics = refusal.Diagnostics
-			return e
-		} else if err != nil {
-			return err
+		artifact, engine, err := c.build(ctx, dir, w, opts, access.Inherit(ctx, c.inheritEnv))
+		if err == nil {
+			err = engine.Verify(ctx, artifact, opts.Platforms)
+		}
+		if err != nil {
+			return explainPacking(err, dir+" was not packed")
 		}
 		if sha256, err = artifact.Write(ctx, w); err != nil {
 			return fault.OrStopped(ctx, fault.Because(fault.ArtifactUnavailable, err, "the artifact could not be written"))
@@ -70,35 +70,81 @@ func (d *Deployer) Pack(ctx context.Context, dir string, w io.Writer, opts PackO
 	return sha256, err
 }
 
-func (c *call) build(ctx context.Context, dir string, w io.Writer, opts PackOptions) (none pack.Artifact, _ error) {
+// packSource returns the path of the archive that it makes of a directory or an FS, and any other source as it is.
+func (c *call) packSource(ctx context.Context, wanted spec.Artifact, env map[string]string) (source string, err error) {
+	dir := wanted.Source
+	if files := c.req.Artifact.FS; files != nil {
+		dir = c.site.Path("files")
+		if err := os.CopyFS(dir, files); err != nil {
+			return "", fault.Because(fault.ArtifactUnavailable, err, "the artifact's files could not be read")
+		}
+	} else if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		if err == nil && wanted.Version == "" {
+			return "", fault.New(fault.InvalidRequest, "the artifact's version is missing; only a directory can do without one")
+		}
+		return wanted.Source, nil
+	}
+	var leftOut []string
+	opts := PackOptions{ModuleDir: wanted.ModuleDir, LeftOut: func(o Omission) { leftOut = append(leftOut, o.Name+": "+o.Reason) }}
+	artifact, engine, err := c.build(ctx, dir, nil, opts, env)
+	// With a lock file, the plan finds all that Verify would.
+	if err == nil && !artifact.HasLockFile() {
+		err = engine.Verify(ctx, artifact, nil)
+	}
+	if err != nil {
+		return "", explainPacking(err, "the artifact's directory is refused")
+	}
+	if len(leftOut) > 0 {
+		progress.Warn(ctx, progress.LeftOut, "these are not deployed with the directory:%s", fault.Listing(leftOut))
+	}
+	file, err := os.Create(c.site.Path("source.tgz"))
+	if err != nil {
+		return "", err
+	}
+	_, err = artifact.Write(ctx, file)
+	return file.Name(), errors.Join(err, file.Close())
+}
+
+func explainPacking(err error, consequence string) error {
+	refusal, ok := errors.AsType[*pack.Error](err)
+	if !ok {
+		return err
+	}
+	e := fault.New(fault.InvalidArtifact, "%s: %v", consequence, refusal).Advise(refusal.Advice)
+	e.Diagnostics = refusal.Diagnostics
+	return e
+}
+
+func (c *call) build(ctx context.Context, dir string, w io.Writer, opts PackOptions, env map[string]string) (none pack.Artifact, engine pack.Engine, _ error) {
 	site, err := c.openSite()
 	if err != nil {
-		return none, err
+		return none, engine, err
 	}
+	progress.Enter(ctx, progress.Fetch)
 	staged, err := pack.Stage(ctx, dir, site.Path("staged"), c.stageOptions(site, w, opts))
 	if err != nil {
-		return none, err
+		return none, engine, err
 	}
 	opts.tell(ctx, staged.LeftOut)
-	engine := pack.Engine{Site: site, Env: access.Inherit(ctx, c.inheritEnv)}
+	engine = pack.Engine{Site: site, Env: env}
 	if engine.Program, err = bundle.FindEngine(ctx, site, c.findEngine, staged.Dir, staged.ModuleDir); err != nil {
-		return none, err
+		return none, engine, err
 	}
 	inspected, err := staged.Inspect(engine.Program.IsTofu())
 	if err != nil {
-		return none, err
+		return none, engine, err
 	}
 	c.secrets.Hide(inspected.Credentials...)
 	fetched, err := engine.Fetch(ctx, inspected)
 	if err != nil {
-		return none, err
+		return none, engine, err
 	}
 	artifact, err := inspected.Vendor(ctx, fetched)
 	if err != nil {
-		return none, err
+		return none, engine, err
 	}
 	opts.tell(ctx, artifact.NotVendored)
-	return artifact, engine.Verify(ctx, artifact, opts.Platforms)
+	return artifact, engine, nil
 }
 
 func (o PackOptions) tell(ctx context.Context, omissions []pack.Omission) {
@@ -132,6 +178,9 @@ func (s *settings) stageOptions(site *sandbox.Site, w io.Writer, opts PackOption
 	staging := pack.Options{ModuleDir: opts.ModuleDir, Limits: s.limits.ofArchive(), OwnDirs: []string{site.Path(), s.workDir, s.cacheDir, s.recoveryDir}}
 	if dir, ok := s.backend.(localBackend); ok {
 		staging.OwnDirs = append(staging.OwnDirs, string(dir))
+	}
+	if s.snapshots != nil {
+		staging.OwnDirs = append(staging.OwnDirs, s.snapshots.Dir)
 	}
 	if file, ok := w.(interface{ Stat() (fs.FileInfo, error) }); ok {
 		staging.Output, _ = file.Stat() // What has no place on a disk is in no directory.

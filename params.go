@@ -2,6 +2,7 @@ package tfdeploy
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,10 +30,18 @@ const (
 type Params struct {
 	// workspace: each target's workspace. The default is "default".
 	Workspace string `json:"workspace,omitempty"`
+	// backend_type: the backend of a module that has no backend block.
+	BackendType string `json:"backend_type,omitempty"`
 	// backend.KEY: backend settings. Dotted keys nest.
 	Backend map[string]string `json:"backend,omitempty"`
 	// var.NAME: input variables, read as the engine reads TF_VAR_NAME.
 	Vars map[string]string `json:"vars,omitempty"`
+	// Values are input variables of any type, as JSON: see [ValuesOf]. They have
+	// no flat form. Placeholders expand in their strings.
+	Values map[string]json.RawMessage `json:"values,omitempty"`
+	// var_files: tfvars files in the artifact, from the root module's directory.
+	// They expand placeholders. Later ones win, and variables win over all.
+	VarFiles []string `json:"var_files,omitempty"`
 	// secret_var.NAME: input variables whose values name secrets.
 	SecretVars map[string]string `json:"secret_vars,omitempty"`
 	// env.NAME: environment variables whose values name secrets.
@@ -109,6 +118,8 @@ func (p *Params) flat() map[string]string {
 		}
 	}
 	set("workspace", cmp.Or(p.Workspace, defaultWorkspace), defaultWorkspace)
+	set("backend_type", p.BackendType, "")
+	set("var_files", strings.Join(p.VarFiles, ","), "")
 	set("module_dir", p.ModuleDir, "")
 	set("protect", strings.Join(p.Protect, ","), "")
 	set("allow_destroy", strings.Join(p.AllowDestroy, ","), "")
@@ -133,7 +144,7 @@ func (p Params) clone() Params {
 		*family = maps.Clone(*family)
 	}
 	p.Verbatim, p.Protect, p.AllowDestroy = slices.Clone(p.Verbatim), slices.Clone(p.Protect), slices.Clone(p.AllowDestroy)
-	p.LockTimeout = clonePointer(p.LockTimeout)
+	p.LockTimeout, p.Values, p.VarFiles = clonePointer(p.LockTimeout), cloneValues(p.Values), slices.Clone(p.VarFiles)
 	return p
 }
 
@@ -151,6 +162,8 @@ var twins = map[string]string{"var": "secret_var", "secret_var": "var", "env": "
 var scalarParams = map[string]func(p *Params, text string) (want string){
 	"workspace":     func(p *Params, text string) string { p.Workspace = text; return "" },
 	"module_dir":    func(p *Params, text string) string { p.ModuleDir = text; return "" },
+	"backend_type":  func(p *Params, text string) string { p.BackendType = text; return "" },
+	"var_files":     func(p *Params, text string) string { p.VarFiles = pattern.Split(text); return "" },
 	"protect":       func(p *Params, text string) string { p.Protect = pattern.Split(text); return "" },
 	"allow_destroy": func(p *Params, text string) string { p.AllowDestroy = pattern.Split(text); return "" },
 	"max_destroy": func(p *Params, text string) string {

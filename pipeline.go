@@ -44,7 +44,7 @@ type ready struct {
 
 // prepare takes the steps that a deploy takes once for all targets.
 func (c *call) prepare(ctx context.Context) (*cohort, error) {
-	valid, err := c.validate()
+	valid, err := c.validate(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -60,10 +60,13 @@ func (c *call) resolveAndGather(ctx context.Context, valid spec.Spec, checks ...
 	return c.gather(ctx, valid, round, all, checks...)
 }
 
-func (c *call) validate() (spec.Spec, error) {
+func (c *call) validate(ctx context.Context) (spec.Spec, error) {
 	valid, err := c.settings.validate(c.req)
 	for _, t := range valid.Targets {
 		c.note(TargetResult{Host: t.Host, Status: StatusSkipped, Workspace: t.Workspace})
+	}
+	if err == nil && c.req.isPartial() {
+		progress.Warn(ctx, progress.Partial, "this run leaves out targets or objects, so it gives no exports")
 	}
 	return valid, err
 }
@@ -111,7 +114,7 @@ func (c *call) fetch(ctx context.Context, valid spec.Spec, round *access.Round, 
 			return bundle.Code{}, err
 		}
 	}
-	artifact, err := c.unpack(ctx, valid.Artifact, round)
+	artifact, err := c.unpack(ctx, valid.Artifact, round, all[0].Env)
 	if err != nil {
 		return bundle.Code{}, err
 	}
@@ -128,15 +131,27 @@ func (c *call) fetch(ctx context.Context, valid spec.Spec, round *access.Round, 
 	return code, errors.Join(code.CheckBackend(ctx, all[0].Backend.Type), err)
 }
 
-func checkVariables(code bundle.Code, all []access.Access) (err error) {
+// checkVariables names the targets of each mistake, unless it is everyone's.
+func checkVariables(code bundle.Code, all []access.Access) error {
+	var mistakes []*fault.Error
+	hosts := map[string][]string{}
 	for _, with := range all {
-		err = errors.Join(err, code.CheckVariables(with.Target))
+		if e := code.CheckVariables(with.Target); e != nil {
+			if hosts[e.Message] = append(hosts[e.Message], with.Target.Host); len(hosts[e.Message]) == 1 {
+				mistakes = append(mistakes, e)
+			}
+		}
 	}
-	return err
+	for _, e := range mistakes {
+		if own := hosts[e.Message]; len(own) < len(all) {
+			e.Message += "; this holds for" + fault.Listing(own)
+		}
+	}
+	return join(mistakes)
 }
 
 func (c *call) newRelease(valid spec.Spec, gathered *bundle.Bundle) release {
-	return release{spec: valid, fleet: &target.Fleet{Bundle: gathered, SchemaCache: c.schemaCache}}
+	return release{spec: valid, fleet: &target.Fleet{Bundle: gathered, SchemaCache: c.schemaCache, Snapshots: c.snapshots}}
 }
 
 // resolveAfresh gives some targets new credentials, since those of an earlier call or stage may have expired.
@@ -152,7 +167,7 @@ func (c *call) resolveAfresh(ctx context.Context, r release, targets []spec.Targ
 func (c *call) newCohort(ctx context.Context, r release, round *access.Round, all []access.Access) *cohort {
 	progress.Leave(ctx)
 	read := sync.OnceValues(func() (matched []string, err error) {
-		for _, t := range r.spec.Targets {
+		for _, t := range r.spec.Fleet {
 			with, failure := round.Resolve(ctx, t)
 			if failure == nil {
 				var own []string
@@ -177,10 +192,22 @@ func (k *cohort) plan(ctx context.Context, with access.Access) (ready, error) {
 	return k.planAndGuard(ctx, with, (*target.Session).Plan)
 }
 
-// preview is plan for a call that leaves no trace, and so it hands nothing on.
-func (k *cohort) preview(ctx context.Context, with access.Access) (struct{}, error) {
-	_, err := k.planAndGuard(ctx, with, (*target.Session).Preview)
-	return struct{}{}, err
+// preview is plan for a call that leaves no trace, and so it hands on nothing that could be applied.
+func (k *cohort) preview(ctx context.Context, with access.Access) (plan.Planned, error) {
+	previewed, err := k.planAndGuard(ctx, with, (*target.Session).Preview)
+	if err != nil {
+		return plan.Planned{}, err
+	}
+	return previewed.guarded.Planned(), nil
+}
+
+// planAll plans and guards a whole release.
+func (k *cohort) planAll(ctx context.Context) ([]ready, error) {
+	guarded, err := each(ctx, k.call, k, k.plan)
+	if err != nil {
+		return nil, err
+	}
+	return guarded, checkMatched(k.call.req.Operation, plansOf(guarded))
 }
 
 func (k *cohort) planAndGuard(ctx context.Context, with access.Access, makePlan func(*target.Session, context.Context) (plan.Planned, error)) (ready, error) {
@@ -190,6 +217,9 @@ func (k *cohort) planAndGuard(ctx context.Context, with access.Access, makePlan 
 	}
 	defer session.Close()
 	planned, err := makePlan(session, ctx)
+	if err == nil && k.call.diffs {
+		planned, err = session.Diff(ctx, planned)
+	}
 	if err != nil {
 		return ready{}, err
 	}
@@ -198,6 +228,13 @@ func (k *cohort) planAndGuard(ctx context.Context, with access.Access, makePlan 
 		k.call.reach(ctx, describe(planned, StatusPlanned, k.call.secrets))
 	}
 	return ready{with, guarded}, err
+}
+
+// recheckAll takes the plans of the whole release, in its order.
+func (k *cohort) recheckAll(ctx context.Context, plans []plan.Planned) ([]ready, error) {
+	return each(ctx, k.call, k, func(ctx context.Context, with access.Access) (ready, error) {
+		return k.recheck(ctx, with, plans[with.Target.Index])
+	})
 }
 
 // recheck makes sure that an earlier plan still fits its state, and guards it again.
@@ -229,7 +266,32 @@ func (k *cohort) guard(ctx context.Context, session *target.Session, planned pla
 	return guard.Check(ctx, planned, k.protected, rules...)
 }
 
+// inSession makes a step of work that needs nothing but the target's session.
+func inSession(work func(context.Context, *target.Session) error) func(context.Context, *cohort, access.Access) error {
+	return func(ctx context.Context, k *cohort, with access.Access) error {
+		session, err := k.open(ctx, with)
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		return work(ctx, session)
+	}
+}
+
+func (k *cohort) outputs(ctx context.Context, with access.Access) (struct{}, error) {
+	return struct{}{}, inSession(func(ctx context.Context, session *target.Session) error {
+		found, deployed, err := session.Outputs(ctx)
+		if err == nil {
+			k.call.reach(ctx, k.call.describeApplied(target.Applied{Planned: plan.Planned{Target: with.Target, Effect: plan.Effect{NewState: !deployed}}, Outputs: found}))
+		}
+		return err
+	})(ctx, k, with)
+}
+
 func (k *cohort) drift(ctx context.Context, with access.Access) (struct{}, error) {
+	if err := k.fleet.Bundle.CheckVariables(with.Target); err != nil {
+		return struct{}{}, err
+	}
 	session, err := k.open(ctx, with)
 	if err != nil {
 		return struct{}{}, err

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/manent-deployer/tfdeploy/internal/access"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/plan"
 	"github.com/manent-deployer/tfdeploy/internal/progress"
@@ -56,7 +55,7 @@ func (d *Deployer) Plan(ctx context.Context, req Request) (*Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		guarded, err := each(ctx, c, everyone, everyone.plan)
+		guarded, err := everyone.planAll(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -75,6 +74,7 @@ func (d *Deployer) Plan(ctx context.Context, req Request) (*Plan, error) {
 // Of d's options it uses the guards, the schedule, the concurrency and those
 // that observe. All others are those of the deployer that made the plan.
 func (d *Deployer) Apply(ctx context.Context, p *Plan) (*Result, error) {
+	defer d.calls.Join(func(error) {})() // A drain also waits for the plan's files to go.
 	c := d.newCall("apply", p.request())
 	held, err := p.take()
 	if err != nil {
@@ -101,32 +101,24 @@ func (d *Deployer) Apply(ctx context.Context, p *Plan) (*Result, error) {
 }
 
 func (h *heldPlan) apply(ctx context.Context, c *call, judge verdict) error {
-	recheck := func(ctx context.Context, stage *cohort) ([]ready, error) {
-		if err := checkExpiry(h.expires); err != nil {
-			return nil, err
-		}
-		return each(ctx, c, stage, func(ctx context.Context, with access.Access) (ready, error) {
-			return stage.recheck(ctx, with, h.plans[with.Target.Index])
-		})
+	if err := errors.Join(checkExpiry(h.expires), checkConfirmed(c.req)); err != nil {
+		return err
 	}
 	everyone, err := c.resolveAfresh(ctx, h.release, h.spec.Targets)
 	if err != nil {
 		return err
 	}
-	// A stale plan in the last stage must stop the first, which then needs no check of its own.
-	checked, err := recheck(ctx, everyone)
+	// A stale plan in the last stage must stop the first.
+	guarded, err := everyone.recheckAll(ctx, h.plans)
 	if err != nil {
 		return err
 	}
-	return c.rollOut(ctx, everyone, func(ctx context.Context, stage *cohort) (guarded []ready, err error) {
-		if checked == nil {
-			return recheck(ctx, stage)
+	guardStage := recheckLaterStages(guarded)
+	return c.rollOut(ctx, everyone, func(ctx context.Context, stage *cohort) ([]ready, error) {
+		if err := checkExpiry(h.expires); err != nil {
+			return nil, err
 		}
-		for _, with := range stage.access {
-			guarded = append(guarded, checked[with.Target.Index])
-		}
-		checked = nil
-		return guarded, checkExpiry(h.expires)
+		return guardStage(ctx, stage)
 	}, judge)
 }
 
@@ -150,14 +142,14 @@ func checkExpiry(expires time.Time) error {
 
 // hold runs a chain whose plans, and so whose directory, outlive the call.
 func (c *call) hold(ctx context.Context, steps func(context.Context, *call) (*heldPlan, error)) (*Plan, error) {
-	p := &Plan{req: c.req, fate: fateFailed}
+	p := &Plan{fate: fateFailed}
 	result, err := c.run(ctx, allOrNothing(func(ctx context.Context, c *call) (err error) {
 		if p.held, err = steps(ctx, c); err == nil {
 			c.site = nil
 		}
 		return err
 	}))
-	if p.held != nil {
+	if p.req = c.req; p.held != nil {
 		p.held.settings, p.held.secrets, p.held.warnings = c.settings, c.secrets, slices.Clone(c.warnings)
 	}
 	if err != nil && p.held != nil { // The event handler has failed at the very end.

@@ -56,21 +56,16 @@ func (d *Deployer) Unlock(ctx context.Context, req Request, host, lockID string)
 	if err := wrong.err(); err != nil {
 		return err
 	}
-	_, err := d.newCall("unlock", req).run(ctx, onTarget(host, func(ctx context.Context, k *cohort, with access.Access) error {
-		session, err := k.open(ctx, with)
-		if err != nil {
-			return err
-		}
-		defer session.Close()
+	_, err := d.newCall("unlock", req).run(ctx, onTarget(host, inSession(func(ctx context.Context, session *target.Session) error {
 		return session.Unlock(ctx, lockID)
-	}))
+	})))
 	return err
 }
 
 // onTarget is the chain of a repair: it prepares one target alone, and takes one step on it.
 func onTarget(host string, step func(context.Context, *cohort, access.Access) error) chain {
 	return func(ctx context.Context, c *call) error {
-		valid, err := c.validate()
+		valid, err := c.validate(ctx)
 		if err == nil {
 			valid, err = only(valid, host)
 		}
@@ -88,9 +83,9 @@ func onTarget(host string, step func(context.Context, *cohort, access.Access) er
 // only narrows a request to one target, for a repair. What merely makes a
 // deploy unsafe must not keep a state from being repaired.
 func only(valid spec.Spec, host string) (spec.Spec, error) {
-	for _, target := range valid.Targets {
+	for _, target := range valid.Fleet {
 		if target.Host == host {
-			target.Modules, valid.Artifact.AllowUnpinned = "", true
+			target.Index, target.Modules, valid.Artifact.AllowUnpinned = 0, "", true
 			valid.Targets = []spec.Target{target}
 			return valid, nil
 		}

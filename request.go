@@ -1,6 +1,8 @@
 package tfdeploy
 
 import (
+	"encoding/json"
+	"io/fs"
 	"maps"
 	"slices"
 )
@@ -18,16 +20,22 @@ type Request struct {
 	Params  Params   `json:"params,omitzero"`
 	// Exports picks outputs, by a name of the host's choice, for later deploys.
 	Exports map[string]Export `json:"exports,omitempty"`
+	// Operation is for one run, so leave it out of a request that is kept for a rollback.
+	Operation Operation `json:"operation,omitzero"`
 }
 
-// An Artifact is a versioned .tgz of a root module.
+// An Artifact is a versioned root module.
 type Artifact struct {
 	// Type defaults to "terraform".
-	Type    string `json:"type,omitempty"`
-	Name    string `json:"name"`
+	Type string `json:"type,omitempty"`
+	Name string `json:"name"`
+	// Version is optional for a directory or an FS.
 	Version string `json:"version"`
-	// Source is a path, or a file, http or https URL.
+	// Source is a .tgz, by its path or by a file, http or https URL. It may also
+	// be a directory, which is taken as [Deployer.Pack] would take it.
 	Source string `json:"source"`
+	// FS is a directory in place of Source, such as an embed.FS. It does not survive JSON.
+	FS fs.FS `json:"-"`
 	// SHA256, in hexadecimal, is checked before extraction if it is set.
 	SHA256 string `json:"sha256,omitempty"`
 }
@@ -41,6 +49,8 @@ type Target struct {
 	// Vars are input variables of this target alone. They win over
 	// [Params.Vars], and are taken as typed: no placeholder is expanded.
 	Vars map[string]string `json:"vars,omitempty"`
+	// Values are [Params.Values] of this target alone.
+	Values map[string]json.RawMessage `json:"values,omitempty"`
 
 	// Remote is the [TargetResult.Remote] of the last deploy, from a host that
 	// deploys on several machines. An empty state in its place is [CodeWrongState].
@@ -58,12 +68,22 @@ func (r Request) name() ReleaseName {
 
 func (r Request) clone() Request {
 	r.Targets, r.Params, r.Exports = cloneEach(r.Targets, Target.clone), r.Params.clone(), maps.Clone(r.Exports)
+	r.Operation = r.Operation.clone()
 	return r
 }
 
 func (t Target) clone() Target {
 	t.Labels, t.Vars, t.Remote, t.ProtectedElsewhere = maps.Clone(t.Labels), maps.Clone(t.Vars), clonePointer(t.Remote), slices.Clone(t.ProtectedElsewhere)
+	t.Values = cloneValues(t.Values)
 	return t
+}
+
+func cloneValues(values map[string]json.RawMessage) map[string]json.RawMessage {
+	values = maps.Clone(values)
+	for name, value := range values {
+		values[name] = slices.Clone(value)
+	}
+	return values
 }
 
 func cloneEach[T any](list []T, clone func(T) T) []T {

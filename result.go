@@ -6,10 +6,13 @@ import (
 )
 
 // A Result says what a call did. It lists every target even when the call
-// fails, survives JSON, and holds no secret and no attribute's value.
+// fails, survives JSON, and holds no secret, and no attribute's value unless diffs are asked for.
 type Result struct {
 	// Release says what the result is about. It has no source and no secret.
-	Release ReleaseName    `json:"release,omitzero"`
+	Release ReleaseName `json:"release,omitzero"`
+	// Operation is the request's, or the one that a sealed plan carries.
+	Operation Operation `json:"operation,omitzero"`
+	// Targets are the chosen ones.
 	Targets []TargetResult `json:"targets"`
 	// Outputs has each output under its name for one target. For several it has
 	// HOST.NAME, and also NAME where all agree. Strings are bare, and all else
@@ -38,6 +41,7 @@ func (r *Result) clone() *Result {
 		return nil
 	}
 	own := *r
+	own.Operation = r.Operation.clone()
 	own.Targets, own.Errors = cloneEach(r.Targets, TargetResult.clone), cloneEach(r.Errors, (*Error).clone)
 	own.Outputs, own.Exports, own.Warnings = maps.Clone(r.Outputs), maps.Clone(r.Exports), slices.Clone(r.Warnings)
 	for name, export := range own.Exports {
@@ -61,6 +65,12 @@ type TargetResult struct {
 	Destroy int `json:"destroy"`
 	// Resources are sorted by address.
 	Resources []ResourceChange `json:"resources,omitempty"`
+	// Attributes names those that change, by the address of each object that is updated or replaced.
+	Attributes map[string][]string `json:"attributes,omitempty"`
+	// Diff has old and new values, and no secret. It needs [WithDiffs].
+	Diff string `json:"diff,omitempty"`
+	// Unmatched are the operation's addresses that mean nothing to this target.
+	Unmatched []string `json:"unmatched,omitempty"`
 	// ChangedOutputs are the outputs that the plan adds, changes or removes, sorted by name.
 	ChangedOutputs []OutputChange `json:"changed_outputs,omitempty"`
 	// NewState says that the plan starts from a state that nothing was deployed to.
@@ -71,6 +81,8 @@ type TargetResult struct {
 	Outputs map[string]string `json:"outputs,omitempty"`
 	// Withheld names the outputs that are sensitive or hold a secret, sorted.
 	Withheld []string `json:"withheld,omitempty"`
+	// Sensitive has their values. It needs [WithSensitiveOutputs], and is in no event.
+	Sensitive map[string]Sensitive `json:"-"`
 	// Remote is set if a deploy has left objects in a remote state. See [Target.Remote].
 	Remote *RemoteState `json:"remote,omitempty"`
 }
@@ -78,6 +90,10 @@ type TargetResult struct {
 func (t TargetResult) clone() TargetResult {
 	t.Resources, t.ChangedOutputs, t.Withheld = slices.Clone(t.Resources), slices.Clone(t.ChangedOutputs), slices.Clone(t.Withheld)
 	t.Drifted = cloneEach(t.Drifted, func(d DriftedResource) DriftedResource { d.Attributes = slices.Clone(d.Attributes); return d })
+	t.Attributes, t.Unmatched, t.Sensitive = maps.Clone(t.Attributes), slices.Clone(t.Unmatched), maps.Clone(t.Sensitive)
+	for address, names := range t.Attributes {
+		t.Attributes[address] = slices.Clone(names)
+	}
 	t.Outputs, t.Remote = maps.Clone(t.Outputs), clonePointer(t.Remote)
 	return t
 }
@@ -186,5 +202,10 @@ const (
 	WarningCheckFailed        WarningCode = "check_failed"        // a check block has failed
 	WarningFilesKept          WarningCode = "files_kept"          // the apply wrote files beside the module
 	WarningMarkLeft           WarningCode = "mark_left"           // the mark of a finished apply is still in the backend
+	WarningPartial            WarningCode = "partial"             // the run leaves out targets or objects
+	WarningNotAdopted         WarningCode = "not_adopted"         // the state has an object at that address already
+	WarningLeftOut            WarningCode = "left_out"            // a directory has files that are not deployed
+	WarningDebugLog           WarningCode = "debug_log"           // the engine's log may hold values
+	WarningPolicy             WarningCode = "policy"              // a guard objects, and lets the plan pass
 	WarningEngine             WarningCode = "engine"              // one of the engine's own
 )

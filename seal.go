@@ -49,19 +49,19 @@ func (p *Plan) Seal(w io.Writer, key Key) (digest string, err error) {
 	if err = errors.Join(err, key.check()); err != nil {
 		return "", err
 	}
-	if digest, err = held.seal(w, key); err != nil {
+	if digest, err = held.seal(w, key, p.req.Operation); err != nil {
 		failure := fault.Because(fault.PlanFailed, err, "the sealed plan could not be written")
 		return "", withCause(fromFault(failure, "", "", held.secrets), err)
 	}
 	return digest, nil
 }
 
-func (h *heldPlan) seal(w io.Writer, key Key) (digest string, err error) {
+func (h *heldPlan) seal(w io.Writer, key Key, operation Operation) (digest string, err error) {
 	m, err := manifest.New(h.fleet.Bundle, h.spec.Owner, h.plans, h.secrets)
 	if err != nil {
 		return "", err
 	}
-	m.Expires = h.expires.UTC()
+	m.Expires, m.Operation = h.expires.UTC(), manifest.Operation(operation)
 	for _, w := range h.warnings {
 		m.Warnings = append(m.Warnings, manifest.Warning{Code: string(w.Code), Target: w.Target, Message: w.Message})
 	}
@@ -75,6 +75,18 @@ func (h *heldPlan) seal(w io.Writer, key Key) (digest string, err error) {
 // ReadSealed checks a sealed plan from end to end, and describes it. It needs no
 // engine, and reads an expired plan too.
 func ReadSealed(r io.Reader, key Key) (*Sealed, error) {
+	described, err := ReadSealedDiffs(r, key)
+	if err != nil {
+		return nil, err
+	}
+	for i := range described.Result.Targets {
+		described.Result.Targets[i].Diff = ""
+	}
+	return described, nil
+}
+
+// ReadSealedDiffs is [ReadSealed] with old and new values, if the plan was made [WithDiffs].
+func ReadSealedDiffs(r io.Reader, key Key) (*Sealed, error) {
 	m, digest, err := unseal(r, key, "")
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		return nil, withCause(fromFault(f, "", "", new(progress.Secrets)), f.Cause)
@@ -87,25 +99,32 @@ func ReadSealed(r io.Reader, key Key) (*Sealed, error) {
 		described := describe(t.Approved(""), StatusPlanned, new(progress.Secrets))
 		req.Targets, summary.Targets = append(req.Targets, Target{Host: described.Host}), append(summary.Targets, described)
 	}
+	result := collect(req, summary)
+	result.Operation = Operation(m.Operation)
 	return &Sealed{
 		Digest: digest, Application: m.Application, Environment: m.Environment, Tenant: m.Tenant, Artifact: req.Artifact,
-		Engine: m.Engine, Created: m.Created, Expires: m.Expires, Result: collect(req, summary),
+		Engine: m.Engine, Created: m.Created, Expires: m.Expires, Result: result,
 	}, nil
 }
 
 // Open reads a sealed plan, on any machine, for [Deployer.Apply]. The digest is
 // the approved one, and the request the one that was planned; credentials may
-// have rotated since. Open checks all that the plan is bound to, that no state
+// have rotated since, and the plan carries its [Operation]. Open checks all that the plan is bound to, that no state
 // has moved on, and guards every target again. It changes nothing.
 //
 // The plan is never nil; one that comes with an error holds only its result.
 func (d *Deployer) Open(ctx context.Context, req Request, r io.Reader, key Key, digest string) (*Plan, error) {
 	return d.newCall("open", req).hold(ctx, func(ctx context.Context, c *call) (*heldPlan, error) {
-		valid, err := c.validate()
+		m, err := c.readApproved(r, key, digest)
 		if err != nil {
 			return nil, err
 		}
-		m, err := c.readApproved(r, key, digest)
+		carried, err := m.Carried(manifest.Operation(c.req.Operation))
+		if err != nil {
+			return nil, err
+		}
+		c.req.Operation = Operation(carried)
+		valid, err := c.validate(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -181,6 +200,9 @@ func (k *cohort) confirm(ctx context.Context, with access.Access, approved manif
 	if planned.Effect, err = approved.Confirm(actual, with.Target.Workspace, k.call.secrets); err != nil {
 		return ready{}, err
 	}
+	if !k.call.diffs {
+		planned.Diff = ""
+	}
 	k.call.note(describe(planned, StatusPlanned, k.call.secrets))
 	confirmed, err := k.recheckIn(ctx, session, with, planned)
 	if err == nil {
@@ -194,12 +216,9 @@ func unseal(r io.Reader, key Key, dir string) (*manifest.Manifest, string, error
 		return nil, "", err
 	}
 	encoded, digest, err := sealed.Read(r, key.identity(), dir)
-	for _, flaw := range []error{sealed.ErrNotSealed, sealed.ErrWrongKey, sealed.ErrDamaged, sealed.ErrVersion} {
-		if errors.Is(err, flaw) {
-			return nil, "", fault.New(fault.PlanMismatch, "%v; nothing was applied", err)
-		}
-	}
-	if err != nil {
+	if sealed.IsFault(err) {
+		return nil, "", fault.New(fault.PlanMismatch, "%v; nothing was applied", err)
+	} else if err != nil {
 		return nil, "", fault.Because(fault.PlanFailed, err, "the sealed plan could not be read")
 	}
 	m, err := manifest.Decode(encoded)

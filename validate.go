@@ -19,13 +19,15 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/fetch"
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/pattern"
-	"github.com/manent-deployer/tfdeploy/internal/placeholder"
 	"github.com/manent-deployer/tfdeploy/internal/plan"
 	"github.com/manent-deployer/tfdeploy/internal/spec"
 	"github.com/manent-deployer/tfdeploy/internal/target"
 )
 
-var workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,89}$`)
+var (
+	workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,89}$`)
+	archiveName   = regexp.MustCompile(`^$|\.(tgz|gz|tar)$`)
+)
 
 func (s *settings) validate(req Request) (spec.Spec, error) {
 	var wrong mistakes
@@ -37,6 +39,8 @@ func (s *settings) validate(req Request) (spec.Spec, error) {
 	wrong.checkArtifact(req.Artifact, s.artifactTypes)
 	wrong.checkRanges(req.Params)
 	wrong.checkExports(req.Exports)
+	wrong.checkChoice(req.Operation, req.Targets)
+	operation := wrong.checkOperation(req)
 	if len(req.Targets) == 0 {
 		wrong.Add("the request has no targets")
 		wrong.checkNames(req.Params)
@@ -46,10 +50,15 @@ func (s *settings) validate(req Request) (spec.Spec, error) {
 		Owner: spec.Owner{Tenant: req.Tenant, Application: req.Application, Environment: req.Environment, Artifact: req.Artifact.Name},
 		Artifact: spec.Artifact{
 			Name: req.Artifact.Name, Version: req.Artifact.Version, Source: req.Artifact.Source, SHA256: strings.ToLower(req.Artifact.SHA256),
-			ModuleDir: req.Params.ModuleDir, AllowUnpinned: req.Params.AllowMissingLockFile, Timeout: cmp.Or(req.Params.Timeout, defaultTimeout),
+			ModuleDir: req.Params.ModuleDir, BackendType: req.Params.BackendType,
+			AllowUnpinned: req.Params.AllowMissingLockFile, Timeout: cmp.Or(req.Params.Timeout, defaultTimeout),
 		},
 	}
 	hosts, states := map[string]bool{}, map[string]string{}
+	chosen, fixed := map[string]bool{}, map[string]string{}
+	for _, t := range req.Operation.Choose(req.Targets) {
+		chosen[t.Host] = true
+	}
 	for _, t := range req.Targets {
 		wrong.checkName("a target's host", t.Host)
 		if hosts[t.Host] {
@@ -57,11 +66,17 @@ func (s *settings) validate(req Request) (spec.Spec, error) {
 			continue
 		}
 		hosts[t.Host] = true
-		params, addressed := wrong.expand(req, t, s.backend == nil)
+		e := expansion{mistakes: &wrong, req: req, target: t, fixed: fixed}
+		params, addressed := e.params(s.backend == nil)
+		typed := e.addValues(params.Vars)
 		wrong.checkNames(params)
-		valid.Targets = append(valid.Targets, specOf(valid, t, params))
+		next := specOf(valid, t, params, typed, e.operation(operation))
+		next.Rules.AllowDestroy = slices.Concat(params.AllowDestroy, req.Operation.AllowDestroy)
+		if valid.Fleet = append(valid.Fleet, next); chosen[t.Host] {
+			valid.Targets = append(valid.Targets, next)
+		}
 		if s.backend == nil && addressed {
-			wrong.checkOwnState(states, sketch(params), t.Host)
+			wrong.checkOwnState(states, e.sketch(params), t.Host)
 		}
 	}
 	if err := wrong.err(); err != nil {
@@ -71,13 +86,20 @@ func (s *settings) validate(req Request) (spec.Spec, error) {
 }
 
 // specOf returns the next target of a spec, given its expanded parameters.
-func specOf(so spec.Spec, t Target, p Params) spec.Target {
+func specOf(so spec.Spec, t Target, p Params, typed []string, operation spec.Operation) spec.Target {
 	valid := spec.Target{
-		Index: len(so.Targets), Host: t.Host, Owner: so.Owner, Version: so.Artifact.Version,
+		Position: len(so.Fleet), Index: len(so.Targets), Operation: operation, Typed: typed, VarFiles: p.VarFiles,
+		Host: t.Host, Owner: so.Owner, Version: so.Artifact.Version,
 		Workspace: p.Workspace, Backend: p.Backend, Vars: p.Vars, PlainEnv: p.PlainEnv, SecretVars: p.SecretVars, SecretEnv: p.SecretEnv,
 		Rules:       spec.Rules{MaxDestroy: p.MaxDestroy, Protect: p.Protect, AllowDestroy: p.AllowDestroy, ProtectedElsewhere: t.ProtectedElsewhere},
 		Parallelism: p.Parallelism, Timeout: so.Artifact.Timeout, LockTimeout: p.lockTimeout(),
 		ClaimState: p.ClaimState, AllowUnlocked: p.AllowUnlocked, Modules: t.Modules, Bound: p.bound(),
+	}
+	if len(typed) > 0 {
+		valid.Bound["values"] = strings.Join(typed, ",")
+	}
+	for _, adoption := range operation.Adopt {
+		valid.Bound["adopt "+adoption.To.String()] = adoption.ID
 	}
 	if t.Remote != nil {
 		valid.Remote = &spec.Remote{StateID: t.Remote.ID, Lineage: t.Remote.Lineage}
@@ -95,11 +117,18 @@ func (m *mistakes) checkName(what, name string) {
 
 func (m *mistakes) checkArtifact(artifact Artifact, types []string) {
 	m.checkName("the artifact's name", artifact.Name)
-	m.checkName("the artifact's version", artifact.Version)
+	// Only the disk tells a directory, which needs no version, from an archive with an unusual name.
+	if isArchive := fetch.IsRemote(artifact.Source) || archiveName.MatchString(artifact.Source); isArchive || artifact.Version != "" {
+		m.checkName("the artifact's version", artifact.Version)
+	}
 	if kind := cmp.Or(artifact.Type, defaultArtifactType); !slices.Contains(types, kind) {
 		m.Add("the artifact's type is %q, but artifact_types has only %q", kind, types)
 	}
-	if artifact.Source == "" {
+	if artifact.FS != nil {
+		if artifact.Source != "" {
+			m.Add("the artifact has both a source and an FS; keep one")
+		}
+	} else if artifact.Source == "" {
 		m.Add("the artifact's source is missing")
 	} else if err := fetch.Check(artifact.Source); err != nil {
 		m.Add("the artifact's source: %v", err)
@@ -127,60 +156,14 @@ func (m *mistakes) checkRanges(p Params) {
 	if p.ModuleDir != "" && !filepath.IsLocal(p.ModuleDir) {
 		m.Add("module_dir is %q, but must be a relative path inside the artifact", p.ModuleDir)
 	}
+	if kind := p.BackendType; kind != "" && (!hclsyntax.ValidIdentifier(kind) || slices.Contains([]string{"local", "inmem", "cloud", "remote"}, kind)) {
+		m.Add("backend_type is %q, but must be one that only stores state, and elsewhere, such as s3", kind)
+	}
 	for _, address := range slices.Concat(p.Protect, p.AllowDestroy) {
 		if !pattern.WellFormed(address) {
 			m.Add("%q in protect or allow_destroy can match no address; write patterns such as aws_db_instance.* or module.db, between commas", address)
 		}
 	}
-}
-
-// expand returns one target's parameters, with its placeholders filled in and its own
-// variables added. It reports false if a part of the state's address could not be filled.
-func (m *mistakes) expand(req Request, t Target, usesBackendParams bool) (p Params, addressed bool) {
-	lookup := placeholder.Values{
-		Host: t.Host, Labels: t.Labels, Application: req.Application,
-		Artifact: req.Artifact.Name, Environment: req.Environment, Tenant: req.Tenant,
-	}.Lookup
-	addressed = true
-	expand := func(key, text string) string {
-		family, _, _ := strings.Cut(key, ".")
-		expander := placeholder.Expand
-		switch {
-		case slices.Contains(req.Params.Verbatim, key):
-			return text
-		case family == "workspace" || family == "backend" && usesBackendParams:
-			expander = placeholder.ExpandAddress
-		case family == "var":
-			expander = placeholder.ExpandKnown
-			if typed, meant, found := placeholder.NearMiss(text); found {
-				m.Add("%s: %s is no placeholder, but %s is; fix it, or if it is meant as text, set the variable in the targets' vars", key, typed, meant)
-			}
-		}
-		text, err := expander(text, lookup)
-		if err != nil {
-			m.Add("%s: %v", key, err)
-			addressed = addressed && family == "var"
-		}
-		return text
-	}
-
-	p = req.Params
-	p.Workspace = cmp.Or(expand("workspace", p.Workspace), defaultWorkspace)
-	if addressed && !workspaceName.MatchString(p.Workspace) {
-		m.Add("workspace %q must be at most 90 letters, digits, dots, hyphens and underscores, and start with neither a dot nor a hyphen", p.Workspace)
-	}
-	families := p.families()
-	for _, prefix := range slices.Sorted(maps.Keys(families)) {
-		written := *families[prefix]
-		*families[prefix] = map[string]string{}
-		for _, name := range slices.Sorted(maps.Keys(written)) {
-			if _, own := t.Vars[name]; !own || prefix != "var" {
-				(*families[prefix])[name] = expand(prefix+"."+name, written[name])
-			}
-		}
-	}
-	maps.Copy(p.Vars, t.Vars)
-	return p, addressed
 }
 
 func (m *mistakes) checkNames(p Params) {
@@ -212,12 +195,14 @@ func (m *mistakes) checkNames(p Params) {
 }
 
 // sketch tells states apart as far as that is possible without a secret or the module.
-func sketch(p Params) string {
+func (e expansion) sketch(p Params) string {
 	env := maps.Clone(p.PlainEnv)
 	maps.Copy(env, p.SecretEnv)
 	key, complete := backend.Sketch(p.Backend, env, p.Workspace)
 	if !complete { // OpenTofu lets the module's block take the rest from variables.
-		key += fmt.Sprint(plan.Digests(p.Vars), p.SecretVars)
+		own := maps.Clone(p.Vars)
+		maps.DeleteFunc(own, func(name, _ string) bool { _, everyones := e.fixed[name]; return everyones && !e.hasOwn(name) })
+		key += fmt.Sprint(plan.Digests(own), p.SecretVars, p.VarFiles)
 	}
 	return key
 }

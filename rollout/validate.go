@@ -9,6 +9,7 @@ import (
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/internal/mistake"
+	"github.com/manent-deployer/tfdeploy/internal/selector"
 )
 
 // mistakes are those of a rollout. The checks that find them are its methods.
@@ -103,14 +104,14 @@ func (m *mistakes) assign(targets []tfdeploy.Target, waves []Wave) [][]tfdeploy.
 	wavesOf := make([][]string, len(targets))
 	readable := true
 	for w, wave := range waves {
-		selected, err := parseSelector(wave.Select)
+		selected, err := selector.Parse(wave.Select)
 		if err != nil {
 			m.add("wave %q: select: %v", wave.Name, err)
 			readable = false
 			continue
 		}
 		for t, target := range targets {
-			if selected.matches(target.Labels) {
+			if selected.Matches(target.Labels) {
 				members[w] = append(members[w], target)
 				wavesOf[t] = append(wavesOf[t], wave.Name)
 			}

@@ -73,7 +73,7 @@ func Unpack(ctx context.Context, site *sandbox.Site, wanted spec.Artifact, downl
 }
 
 func unpack(ctx context.Context, site *sandbox.Site, wanted spec.Artifact, download Download) (_ *store.Entry, sum string, err error) {
-	key := func(sum string) string { return fmt.Sprint("artifact ", sum, download.Limits) }
+	key := func(sum string) string { return fmt.Sprint("artifact with modes ", sum, download.Limits) }
 	if wanted.SHA256 != "" && fetch.IsRemote(wanted.Source) {
 		if entry, ok := site.Cache.Lookup(key(wanted.SHA256)); ok {
 			return entry, wanted.SHA256, nil

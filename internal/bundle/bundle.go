@@ -7,6 +7,7 @@ package bundle
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/manent-deployer/tfdeploy/internal/access"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
@@ -20,6 +21,9 @@ type Code struct {
 	Artifact
 	Program tf.Program
 	Module  *module.Module
+	// addedBackend is the type of the block that the module lacks, if backend_type gives one.
+	addedBackend string
+	tfvarsRead   *sync.Map
 }
 
 // A Bundle is code with all that it needs to run.
@@ -44,7 +48,14 @@ func (a Artifact) Inspect(ctx context.Context, find Finder) (Code, error) {
 		return Code{}, fault.New(fault.EngineUnavailable, "%v; nothing was applied", err).Advise(tf.ChooseAnotherEngine)
 	}
 	progress.SecretsOf(ctx).HideInMessages(module.SensitiveValues(a.modulePath(), root)...)
-	return Code{Artifact: a, Program: program, Module: root}, nil
+	code := Code{Artifact: a, Program: program, Module: root, tfvarsRead: new(sync.Map)}
+	switch wanted := a.Spec.BackendType; {
+	case root.Backend == "":
+		root.Backend, code.addedBackend = wanted, wanted
+	case wanted != "" && wanted != root.Backend:
+		return Code{}, fault.New(fault.InvalidRequest, "backend_type is %q, but the module has a %s backend in %s; remove one of them", wanted, root.Backend, root.BackendFile)
+	}
+	return code, nil
 }
 
 // CheckBackend refuses a module whose state would be lost, or out of the guard's
@@ -62,7 +73,7 @@ func (c Code) CheckBackend(ctx context.Context, replacement string) error {
 			found = fmt.Sprintf(" (%s sets %q)", c.Module.BackendFile, own)
 		}
 		return c.Spec.Refuse("its module has no remote backend%s, so its state would be deleted with the work directory; "+
-			`give it a block such as backend "s3" {}, or keep states on this machine with local_state_dir (LocalBackend)`, found)
+			`give it a block such as backend "s3" {}, set backend_type, or keep states on this machine with local_state_dir (LocalBackend)`, found)
 	case own == "cloud" || own == "remote":
 		return c.Spec.Refuse("its module uses the %s backend, which plans and applies elsewhere, out of the guard's sight; "+
 			"use one that only stores state", own)
@@ -81,9 +92,9 @@ func (c Code) Gather(ctx context.Context, with access.Access) (*Bundle, error) {
 	if b.Modules, err = c.gatherModules(ctx, fetcher, with); err != nil {
 		return nil, err
 	}
-	if unloaded := module.UnloadedTFVars(c.modulePath()); len(unloaded) > 0 {
+	if unloaded := module.UnloadedTFVars(c.modulePath()); len(unloaded) > 0 && len(with.Target.VarFiles) == 0 {
 		progress.Warn(ctx, progress.UnloadedFile, "nothing loads these files, so their values are not used:%s\n"+
-			"rename them to *.auto.tfvars, or pass their values as var.*", fault.Listing(unloaded))
+			"list the right ones in var_files", fault.Listing(unloaded))
 	}
 	if len(b.Modules.Unstable) > 0 {
 		progress.Warn(ctx, progress.UnstablePath, "each run has a new directory and a new home, so these may show a change on every deploy:%s\n"+

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -57,12 +58,15 @@ func (c Code) checkOut(ctx context.Context, with access.Access, budget *tf.Budge
 	if err == nil {
 		err = module.RemoveDistractions(own.Box.ModuleDir())
 	}
+	if err == nil {
+		err = c.loadVarFiles(ctx, own.Box.ModuleDir(), with.Target.VarFiles)
+	}
 	small, large := c.splitVariables(with)
 	if err == nil {
-		own.Overridden, err = c.passVariables(own.Box.ModuleDir(), small, large)
+		own.Overridden, err = c.passVariables(own.Box.ModuleDir(), small, large, with.Target.Typed)
 	}
-	if err == nil && with.Backend.Type != "" {
-		err = module.OverrideBackend(own.Box.ModuleDir(), with.Backend.Type)
+	if kind := cmp.Or(with.Backend.Type, c.addedBackend); err == nil && kind != "" {
+		err = module.OverrideBackend(own.Box.ModuleDir(), kind)
 	}
 	if err != nil {
 		own.Box.Remove()
@@ -80,6 +84,18 @@ func (c Code) checkOut(ctx context.Context, with access.Access, budget *tf.Budge
 	return own, nil
 }
 
+func (c Code) loadVarFiles(ctx context.Context, dir string, files []string) error {
+	if len(files) == 0 {
+		return nil
+	}
+	err := module.LoadTFVars(dir, files)
+	if _, ofDisk := errors.AsType[*os.PathError](err); err != nil && !ofDisk {
+		return c.Spec.Refuse("%v", err)
+	}
+	progress.SecretsOf(ctx).HideInMessages(module.SensitiveValues(dir, c.Module)...)
+	return err
+}
+
 // hideVariables allows for variables such as maps, which the engine takes apart,
 // and never repeats as they were written.
 func (c Code) hideVariables(ctx context.Context, with access.Access) {
@@ -89,6 +105,7 @@ func (c Code) hideVariables(ctx context.Context, with access.Access) {
 			document, _ := variable.Structure(value)
 			secrets.Hide(document)
 		} else if value, ok := with.Target.Vars[name]; ok && variable.Sensitive {
+			variable.Literal = variable.Literal && !slices.Contains(with.Target.Typed, name)
 			document, _ := variable.Structure(value)
 			secrets.HideInMessages(value, document)
 		}
@@ -104,7 +121,7 @@ func (c Code) splitVariables(with access.Access) (small, large map[string]string
 			small[name] = value
 		} else if value, ok = with.Target.Vars[name]; !ok {
 			continue
-		} else if len(value) > largestEnvVariable || size+len(value) > allEnvVariables || strings.Contains(value, "\x00") {
+		} else if len(value) > largestEnvVariable || size+len(value) > allEnvVariables || strings.Contains(value, "\x00") || slices.Contains(with.Target.Typed, name) {
 			large[name] = value
 		} else {
 			small[name], size = value, size+len(value)
@@ -114,7 +131,7 @@ func (c Code) splitVariables(with access.Access) (small, large map[string]string
 }
 
 // passVariables sees to it that the parameters reach the module in dir, and win.
-func (c Code) passVariables(dir string, small, large map[string]string) ([]module.Yield, error) {
+func (c Code) passVariables(dir string, small, large map[string]string, typed []string) ([]module.Yield, error) {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(small)), maps.Keys(large))
 	slices.Sort(names)
 	// Packed files would beat the environment, which is the only way in for a secret.
@@ -124,7 +141,11 @@ func (c Code) passVariables(dir string, small, large map[string]string) ([]modul
 	} else if err != nil {
 		return nil, c.Spec.Refuse("%v", err)
 	}
-	err = module.WriteVariables(dir, large, c.Module.Variables)
+	declared := maps.Clone(c.Module.Variables)
+	for _, name := range typed {
+		declared[name] = module.Variable{} // Its text is HCL, even for a variable without a type.
+	}
+	err = module.WriteVariables(dir, large, declared)
 	if _, ofDisk := errors.AsType[*os.PathError](err); err != nil && !ofDisk {
 		return nil, fault.New(fault.PlanFailed, "%v; nothing was applied", err) // as the engine would say of a small value
 	}

@@ -2,9 +2,8 @@ package bundle
 
 import (
 	"context"
+	"errors"
 	"time"
-
-	"github.com/cenkalti/backoff/v4"
 
 	"github.com/manent-deployer/tfdeploy/internal/callback"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
@@ -23,14 +22,14 @@ type Finder func(ctx context.Context, openTofuVersion, terraformVersion string) 
 // FindEngine finds and identifies the engine for the module at dir, in the artifact at root.
 func FindEngine(ctx context.Context, site *sandbox.Site, find Finder, root, dir string) (tf.Program, error) {
 	progress.Enter(ctx, progress.Prepare)
-	openTofu, terraform := module.VersionFiles(root, dir)
-	path, err := backoff.RetryWithData(func() (string, error) {
+	openTofu, terraform, err := module.ReadVersionFiles(root, dir)
+	if err != nil {
+		return tf.Program{}, fault.New(fault.InvalidArtifact, "the artifact is refused: %v", err)
+	}
+	path, err := tf.Retry(ctx, func() (string, bool, error) {
 		path, err := callback.Within(ctx, longestSearch, func(ctx context.Context) (string, error) { return find(ctx, openTofu, terraform) })
-		if err != nil && !fault.IsTransient(err) {
-			err = backoff.Permanent(err)
-		}
-		return path, err
-	}, tf.Retries(ctx))
+		return path, fault.IsTransient(err) && !errors.Is(err, callback.ErrBroken), err
+	})
 	var program tf.Program
 	if err == nil {
 		program, err = identify(ctx, site, path)

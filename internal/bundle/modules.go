@@ -49,7 +49,7 @@ func (c Code) gatherModules(ctx context.Context, fetcher Copy, with access.Acces
 		return modules, err
 	}
 	// A cached copy of a module that floats could differ from what its source holds today.
-	if !cached && len(modules.Floating) == 0 {
+	if !cached && len(modules.Floating) == 0 && !modules.Movable {
 		entry, err := c.Site.Cache.Get(ctx, key, func(into string) error { return tree.Copy(dir, into) })
 		if err != nil {
 			return Modules{}, err

@@ -28,6 +28,8 @@ type Change struct {
 	// Previous is the address that the object moves from, if it does.
 	Previous string
 	Reason   string
+	// Imports says that the object is taken into the state, whatever else happens to it.
+	Imports bool
 }
 
 // Destroys reports whether an existing object ends.

@@ -29,7 +29,7 @@ type resource struct {
 func (r resource) changes() []Change {
 	var changes []Change
 	for _, action := range r.actions() {
-		change := Change{Address: r.Address, Action: action}
+		change := Change{Address: r.Address, Action: action, Imports: r.Change.Importing != nil}
 		if r.Previous != r.Address {
 			change.Previous = r.Previous
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/pattern"
 	"github.com/manent-deployer/tfdeploy/internal/plan"
 	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/spec"
 )
 
 // givesUp reports whether the state loses an object, destroyed or not.
@@ -32,9 +33,14 @@ func knownActions(ctx context.Context, p plan.Planned) error {
 }
 
 func protect(ctx context.Context, p plan.Planned) error {
+	return CheckProtect(ctx, p.Target.Rules, p.Changes)
+}
+
+// CheckProtect is the rule that wins over all else. A restore, which has no plan, must pass it too.
+func CheckProtect(ctx context.Context, rules spec.Rules, list []changes.Change) error {
 	var lost []changes.Change
-	for _, c := range p.Changes {
-		is, was := pattern.Covers(p.Target.Rules.Protect, c.Address), c.Previous != "" && pattern.Covers(p.Target.Rules.Protect, c.Previous)
+	for _, c := range list {
+		is, was := pattern.Covers(rules.Protect, c.Address), c.Previous != "" && pattern.Covers(rules.Protect, c.Previous)
 		if givesUp(c) && (is || was) {
 			lost = append(lost, c)
 		} else if was && !is {
@@ -54,7 +60,7 @@ func destroyLimit(ctx context.Context, p plan.Planned) error {
 	var counted []changes.Change
 	for _, c := range p.Changes {
 		allowed := pattern.Covers(rules.AllowDestroy, c.Address) && (c.Previous == "" || pattern.Covers(rules.AllowDestroy, c.Previous))
-		if givesUp(c) && !allowed {
+		if givesUp(c) && !allowed && !p.Target.Operation.AsksFor(c) {
 			counted = append(counted, c)
 		}
 	}

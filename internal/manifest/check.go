@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +15,24 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/redact"
 	"github.com/manent-deployer/tfdeploy/internal/spec"
 )
+
+// Carried returns the operation to open the plan with: its own, for exactly the targets
+// that it was made for. A request need not repeat it, but must not ask for another.
+func (m *Manifest) Carried(asked Operation) (Operation, error) {
+	own := m.Operation
+	want, _ := json.Marshal(asked)
+	have, _ := json.Marshal(own)
+	if string(want) != "{}" && string(want) != string(have) {
+		return own, fault.Mismatch("the request asks for the operation %s, but the plan was made for %s", want, have)
+	}
+	if own.Confirm = asked.Confirm; own.Select != "" { // Labels may have changed since.
+		own.Select, own.Hosts = "", nil
+		for _, t := range m.Targets {
+			own.Hosts = append(own.Hosts, t.Summary.Host)
+		}
+	}
+	return own, nil
+}
 
 // Bind compares a request with the one that was planned. It returns the request
 // with what the plan adds to it, and the plans in the order of its targets.
@@ -75,7 +94,7 @@ func (t Target) Confirm(actual plan.Effect, workspace string, secrets *progress.
 	if !sameObjects || !sameOutputs || hidesChanges || said.Workspace != workspace || said.Add != add || said.Change != change || said.Destroy != destroy {
 		return plan.Effect{}, fault.Mismatch("the plan file does not do what the approved summary says")
 	}
-	actual.HasChanges, actual.NewState = said.HasChanges, said.NewState
+	actual.HasChanges, actual.NewState, actual.Diff = said.HasChanges, said.NewState, said.Diff
 	return actual, nil
 }
 

@@ -34,11 +34,28 @@ type Manifest struct {
 	Created     time.Time     `json:"created"`
 	Expires     time.Time     `json:"expires"`
 	Providers   []module.Lock `json:"providers,omitempty"`
+	Operation   Operation     `json:"operation,omitzero"`
 	Targets     []Target      `json:"targets"`
 	Warnings    []Warning     `json:"warnings,omitempty"`
 	// Secrets are those that the plan files hold anyway. They stay hidden at
 	// apply, even if they have rotated by then.
 	Secrets []string `json:"secrets,omitempty"`
+}
+
+// An Operation is the root package's, as it was asked for. Its confirmation is never stored.
+type Operation struct {
+	Hosts          []string          `json:"hosts,omitempty"`
+	Select         string            `json:"select,omitempty"`
+	Resources      []string          `json:"resources,omitempty"`
+	Replace        []string          `json:"replace,omitempty"`
+	Adopt          map[string]string `json:"adopt,omitempty"`
+	Move           map[string]string `json:"move,omitempty"`
+	Forget         []string          `json:"forget,omitempty"`
+	RefreshOnly    bool              `json:"refresh_only,omitempty"`
+	AllowDestroy   []string          `json:"allow_destroy,omitempty"`
+	Retire         bool              `json:"retire,omitempty"`
+	Confirm        string            `json:"-"`
+	AllowUnmatched bool              `json:"-"`
 }
 
 // A Warning is one of the call that made the plan.
@@ -67,16 +84,18 @@ type Target struct {
 
 // A summary is what people approve. Its addresses have their secrets hidden.
 type summary struct {
-	Host       string     `json:"host"`
-	Status     string     `json:"status"`
-	Workspace  string     `json:"workspace,omitempty"`
-	HasChanges bool       `json:"has_changes,omitempty"`
-	Add        int        `json:"add"`
-	Change     int        `json:"change"`
-	Destroy    int        `json:"destroy"`
-	Resources  []resource `json:"resources,omitempty"`
-	Outputs    []output   `json:"changed_outputs,omitempty"`
-	NewState   bool       `json:"new_state,omitempty"`
+	Host       string              `json:"host"`
+	Status     string              `json:"status"`
+	Workspace  string              `json:"workspace,omitempty"`
+	HasChanges bool                `json:"has_changes,omitempty"`
+	Add        int                 `json:"add"`
+	Change     int                 `json:"change"`
+	Destroy    int                 `json:"destroy"`
+	Resources  []resource          `json:"resources,omitempty"`
+	Outputs    []output            `json:"changed_outputs,omitempty"`
+	NewState   bool                `json:"new_state,omitempty"`
+	Attributes map[string][]string `json:"attributes,omitempty"`
+	Diff       string              `json:"diff,omitempty"`
 }
 
 type resource struct {
@@ -117,6 +136,7 @@ func New(b *bundle.Bundle, owner spec.Owner, plans []plan.Planned, secrets *prog
 
 func summarize(p plan.Planned, secrets *progress.Secrets) summary {
 	s := summary{Host: p.Target.Host, Status: "planned", Workspace: p.Target.Workspace, HasChanges: p.HasChanges, NewState: p.NewState}
+	s.Attributes, s.Diff = p.AttributesBy(secrets.Name), p.Diff
 	s.Add, s.Change, s.Destroy = changes.Count(p.Changes)
 	for _, c := range p.Changes {
 		s.Resources = append(s.Resources, resource{secrets.Name(c.Address), c.Action, secrets.Name(c.Previous), secrets.Name(c.Reason)})
@@ -147,7 +167,7 @@ func (m *Manifest) Owner() spec.Owner {
 func (t Target) Approved(plans string) plan.Planned {
 	p := plan.Planned{
 		Target: spec.Target{Host: t.Summary.Host, Workspace: t.Summary.Workspace}, Dir: filepath.Join(plans, t.Dir),
-		Effect:  plan.Effect{HasChanges: t.Summary.HasChanges, NewState: t.Summary.NewState},
+		Effect:  plan.Effect{HasChanges: t.Summary.HasChanges, NewState: t.Summary.NewState, Attributes: t.Summary.Attributes, Diff: t.Summary.Diff},
 		StateID: t.StateID, Base: t.Base, Outdated: t.Outdated, Providers: t.Providers, Secrets: t.SecretVars,
 	}
 	for _, r := range t.Summary.Resources {

@@ -112,12 +112,6 @@ func someOf(names []string) string {
 	return fmt.Sprintf("%q", names)
 }
 
-// VersionFiles is [ReadVersionFiles] without its error.
-func VersionFiles(root, dir string) (opentofu, terraform string) {
-	opentofu, terraform, _ = ReadVersionFiles(root, dir)
-	return opentofu, terraform
-}
-
 // ReadVersionFiles returns the trimmed contents of .opentofu-version and of
 // .terraform-version: for each, the nearest from dir up to root, or "".
 // dir is a path under root, either joined to it or as [Find] returns it.

@@ -14,8 +14,9 @@ import (
 
 var (
 	commit = regexp.MustCompile(`^[0-9a-fA-F]{7,64}$`)
-	// A tag such as v1.2.3-rc.1 or vpc/v1.2.3. Tags such as v1 and v1.2 are moved on purpose.
+	// A tag such as v1.2.3-rc.1 or vpc/v1.2.3.
 	versionTag = regexp.MustCompile(`^(.*[-_/@])?v?\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
+	shortTag   = regexp.MustCompile(`^v\d+(\.\d+)?$`)
 	branch     = regexp.MustCompile(`^(refs/)?(heads|remotes|origin)/`)
 	// Not "file:URL", which takes the sum from a file that may change too.
 	checksum = regexp.MustCompile(`^((md5|sha1|sha256|sha512):)?[0-9a-fA-F]{32,}$`)
@@ -32,7 +33,10 @@ func (s *surveyor) isPinned(child *node, c *call, r record) bool {
 		return isExactly(c.version.literal, r.Version)
 	}
 	source := parseSource(r.Source)
-	return source.isPinned() && !source.namesBranch(filepath.Join(s.base, r.Dir))
+	// A tag such as v1 is a version tag too, but some projects move theirs.
+	short := source.kind == "git" && shortTag.MatchString(source.url.Query().Get("ref"))
+	s.usage.Movable = s.usage.Movable || short
+	return (source.isPinned() || short) && !source.namesBranch(filepath.Join(s.base, r.Dir))
 }
 
 // isExactly reports whether constraints allow no version but the installed one.

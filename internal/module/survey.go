@@ -30,6 +30,8 @@ type Usage struct {
 	// Floating are the remote calls whose content may differ from day to day, as
 	// "file:line: module.x (source)". The source is shown without credentials.
 	Floating []string
+	// Movable says that some call is pinned by a tag that is often moved, such as v1.
+	Movable bool
 	// Wiring is a short digest of the provider aliases that resources and module
 	// calls use. It is empty if none uses one.
 	Wiring string

@@ -44,3 +44,9 @@ func (a Artifact) Write(ctx context.Context, w io.Writer) (sha256hex string, err
 	}
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }
+
+// HasLockFile reports whether the module has brought its own.
+func (a Artifact) HasLockFile() bool {
+	_, err := os.Stat(filepath.Join(a.Dir, a.ModuleDir, module.LockFile))
+	return err == nil
+}

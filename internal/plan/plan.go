@@ -49,6 +49,25 @@ type Effect struct {
 	// Protected are the patterns of protect that match one of the target's
 	// objects. They are known whenever the plan gives an object up.
 	Protected []string
+	// Unmatched are the operation's addresses that mean nothing to this target.
+	Unmatched []string
+	// Attributes names those that change, by address.
+	Attributes map[string][]string
+	// Diff has old and new values, if they were asked for.
+	Diff string
+}
+
+// AttributesBy returns a copy of Attributes, with its addresses cleaned.
+func (e Effect) AttributesBy(clean func(string) string) (named map[string][]string) {
+	if len(e.Attributes) > 0 {
+		named = map[string][]string{}
+	}
+	for address, names := range e.Attributes {
+		all := append(named[clean(address)], names...) // Two addresses may differ only in a secret.
+		slices.Sort(all)
+		named[clean(address)] = slices.Compact(all)
+	}
+	return named
 }
 
 // File is the engine's saved plan.

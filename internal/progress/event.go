@@ -21,6 +21,7 @@ const (
 	Apply    Phase = "apply"
 	Outputs  Phase = "outputs"
 	Recover  Phase = "recover"
+	Restore  Phase = "restore"
 	Unlock   Phase = "unlock"
 )
 
@@ -31,7 +32,7 @@ func (p Phase) Failure() fault.Code {
 		return fault.ArtifactUnavailable
 	case Plan, Guard:
 		return fault.PlanFailed
-	case Apply, Outputs:
+	case Apply, Outputs, Restore:
 		return fault.ApplyFailed
 	case Recover:
 		return fault.StateUnsaved
@@ -87,6 +88,11 @@ const (
 	FilesKept          Warning = "files_kept"
 	MarkLeft           Warning = "mark_left"
 	CheckFailed        Warning = "check_failed"
+	Partial            Warning = "partial"
+	NotAdopted         Warning = "not_adopted"
+	LeftOut            Warning = "left_out"
+	DebugLog           Warning = "debug_log"
+	Policy             Warning = "policy"
 	FromEngine         Warning = "engine"
 )
 

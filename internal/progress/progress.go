@@ -5,6 +5,8 @@ package progress
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -22,12 +24,17 @@ type Audience struct {
 	Secrets *Secrets
 	// Hear gets every event, and from several goroutines.
 	Hear func(context.Context, Event)
+	// Read, if set, gets the engine's messages, and with a DebugLevel its debug log.
+	Read       func(ctx context.Context, level, line string)
+	DebugLevel string
 }
 
 // A track is where a call, or its work on one target, has got to.
 type track struct {
 	Audience
 	host string
+	// attributes are on each of its spans.
+	attributes []attribute.KeyValue
 
 	mu    sync.Mutex
 	phase Phase
@@ -40,18 +47,19 @@ func trackOf(ctx context.Context) *track { return ctx.Value(trackKey{}).(*track)
 
 // BeginCall starts a call's span. End takes the code of its first failure, if any.
 func BeginCall(ctx context.Context, audience Audience, name string, attributes ...attribute.KeyValue) (_ context.Context, end func(fault.Code)) {
-	return begin(ctx, &track{Audience: audience, phase: Validate}, name, attributes...)
+	return begin(ctx, &track{Audience: audience, phase: Validate, attributes: attributes}, name)
 }
 
 // BeginTarget is [BeginCall] for a piece of work on one target.
 func BeginTarget(ctx context.Context, host string) (_ context.Context, end func(fault.Code)) {
-	t := &track{Audience: trackOf(ctx).Audience, host: host, phase: Init}
+	call := trackOf(ctx)
+	t := &track{Audience: call.Audience, host: host, phase: Init, attributes: append(slices.Clip(call.attributes), attribute.String("tfdeploy.target", host))}
 	t.Logger = t.Logger.With("target", host)
-	return begin(ctx, t, "target", attribute.String("tfdeploy.target", host))
+	return begin(ctx, t, "target")
 }
 
-func begin(ctx context.Context, t *track, name string, attributes ...attribute.KeyValue) (context.Context, func(fault.Code)) {
-	ctx, span := t.Tracer.Start(ctx, "tfdeploy."+name, trace.WithAttributes(attributes...))
+func begin(ctx context.Context, t *track, name string) (context.Context, func(fault.Code)) {
+	ctx, span := t.Tracer.Start(ctx, "tfdeploy."+name, trace.WithAttributes(t.attributes...))
 	return context.WithValue(ctx, trackKey{}, t), func(code fault.Code) {
 		t.leave(code)
 		endSpan(span, code)
@@ -65,7 +73,7 @@ func Enter(ctx context.Context, phase Phase) {
 		return
 	}
 	t.leave("")
-	_, span := t.Tracer.Start(ctx, "tfdeploy.phase."+string(phase))
+	_, span := t.Tracer.Start(ctx, "tfdeploy.phase."+string(phase), trace.WithAttributes(t.attributes...))
 	t.mu.Lock()
 	t.phase, t.span = phase, span
 	t.mu.Unlock()
@@ -109,6 +117,24 @@ func Where(ctx context.Context) (host string, phase Phase) {
 
 // Log returns a logger that names the call and the target.
 func Log(ctx context.Context) *slog.Logger { return trackOf(ctx).Logger }
+
+// WantsEngineLog reports whether anyone reads what [Print] gets.
+func WantsEngineLog(ctx context.Context) (wanted bool, debugLevel string) {
+	t := trackOf(ctx)
+	return t.Read != nil, t.DebugLevel
+}
+
+// Print adds text to the engine's log. It is cleaned as a whole, and then each line gets the prefix.
+func Print(ctx context.Context, level, prefix, text string) {
+	t := trackOf(ctx)
+	if t.Read == nil {
+		return
+	}
+	prefix = t.Secrets.Message(prefix)
+	for line := range strings.Lines(t.Secrets.Message(text)) {
+		t.Read(ctx, level, prefix+strings.TrimSuffix(line, "\n"))
+	}
+}
 
 // TraceEnv lets the engine's own spans join the phase's.
 func TraceEnv(ctx context.Context) []string {

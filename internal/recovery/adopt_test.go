@@ -34,8 +34,8 @@ func TestTheFirstReleasesEntriesAreAdopted(t *testing.T) {
 func TestAnotherTargetsEntryIsNotAdopted(t *testing.T) {
 	dir := sample(t, "v1/unsaved")
 	for _, other := range []TargetKey{
-		{"", "sho", "staging", "net", "north"}, {"", "shop", "prod", "net", "north"},
-		{"", "shop", "staging", "ne", "north"}, {"", "shop", "staging", "net", "nor"},
+		{"", "sho", "staging", "net", "north", ""}, {"", "shop", "prod", "net", "north", ""},
+		{"", "shop", "staging", "ne", "north", ""}, {"", "shop", "staging", "net", "nor", ""},
 	} {
 		must(t, dir.Adopt(t.Context(), "former", "present", other, 0))
 		equal(t, peek(t, dir, "present"), nil)

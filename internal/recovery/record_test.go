@@ -62,7 +62,7 @@ func TestARecordThatCannotBeReadUnblocksNothing(t *testing.T) {
 
 func TestARecordOfVersion2Opens(t *testing.T) {
 	got := peek(t, sample(t, "v2"), "former")
-	equal(t, got.Target, TargetKey{"acme", "shop", "staging", "net", "north"})
+	equal(t, got.Target, TargetKey{"acme", "shop", "staging", "net", "north", ""})
 	equal(t, got.SourceDir, "/var/tmp/tfdeploy/tfdeploy-call-1/0/src")
 	equal(t, got.SourceClock, 1772600767000000001)
 }

@@ -16,6 +16,8 @@ type TargetKey struct {
 	// Artifact is the artifact's name.
 	Artifact string `json:"artifact"`
 	Host     string `json:"host"`
+	// LocalState is the ID of a local state, of which a target may have several.
+	LocalState string `json:"local_state,omitempty"`
 }
 
 // Remembered is the state in which a target last had objects.
@@ -60,5 +62,8 @@ func (d Dir) Forget(target TargetKey) error {
 // targetPath is a digest, since names may be long, hold slashes, or differ only in case.
 func (d Dir) targetPath(t TargetKey) string {
 	names := []string{t.Tenant, t.Application, t.Environment, t.Artifact, t.Host}
+	if t.LocalState != "" {
+		names = append(names, t.LocalState)
+	}
 	return d.path(targetsDir, Key(fmt.Sprintf("%x", names))+".json")
 }

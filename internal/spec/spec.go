@@ -4,6 +4,7 @@ package spec
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/manent-deployer/tfdeploy/internal/fault"
@@ -12,11 +13,15 @@ import (
 // DefaultWorkspace is the workspace that every backend has.
 const DefaultWorkspace = "default"
 
+// Untenanted is what manent calls no tenant.
+const Untenanted = "untenanted"
+
 // A Spec is one artifact, and the targets to release it to.
 type Spec struct {
 	Owner    Owner
 	Artifact Artifact
-	Targets  []Target
+	// Targets are those that the operation has chosen from the Fleet.
+	Targets, Fleet []Target
 }
 
 // An Owner is whom a state belongs to. All versions of an artifact share it.
@@ -41,6 +46,8 @@ type Artifact struct {
 	// SHA256 is in lower case, or empty.
 	SHA256    string
 	ModuleDir string
+	// BackendType is for a module without a backend block.
+	BackendType string
 	// AllowUnpinned accepts providers without a lock file, and child modules that float.
 	AllowUnpinned bool
 	// Timeout bounds the download.
@@ -49,15 +56,15 @@ type Artifact struct {
 
 // Refuse says why the artifact cannot be deployed.
 func (a Artifact) Refuse(format string, args ...any) *fault.Error {
-	return fault.New(fault.InvalidArtifact, "artifact %s %s is refused: %s", a.Name, a.Version, fmt.Sprintf(format, args...))
+	return fault.New(fault.InvalidArtifact, "artifact %s is refused: %s", strings.TrimSpace(a.Name+" "+a.Version), fmt.Sprintf(format, args...))
 }
 
 // A Target is one state, and how to deploy to it.
 type Target struct {
-	// Index is the target's place in the request.
-	Index int
-	Host  string
-	Owner Owner
+	// Position is the target's place in the request, and Index that among the chosen.
+	Position, Index int
+	Host            string
+	Owner           Owner
 	// Version is the artifact's.
 	Version string
 
@@ -65,9 +72,14 @@ type Target struct {
 	Backend   map[string]string
 	// Vars has the target's own variables merged in.
 	Vars, PlainEnv map[string]string
+	// Typed names those of Vars that are HCL, whatever type the module declares.
+	Typed []string
+	// VarFiles are relative to the root module.
+	VarFiles []string
 	// SecretVars and SecretEnv hold the names of secrets.
 	SecretVars, SecretEnv map[string]string
 
+	Operation            Operation
 	Rules                Rules
 	Parallelism          int
 	Timeout, LockTimeout time.Duration

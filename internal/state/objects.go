@@ -12,14 +12,16 @@ import (
 type Objects map[string]string
 
 // add knows an object by its ID or, if it has none, by its place.
-func (o Objects) add(resourceType, place string, attributes json.RawMessage) {
+func (o Objects) add(resourceType, place string, attributes json.RawMessage) (identity string) {
 	var object struct {
 		ID string `json:"id"`
 	}
 	if json.Unmarshal(attributes, &object) != nil || object.ID == "" {
 		object.ID = place
 	}
-	o[digest(resourceType, canonical(attributes))] = digest(resourceType, object.ID)
+	identity = digest(resourceType, object.ID)
+	o[digest(resourceType, canonical(attributes))] = identity
+	return identity
 }
 
 // Known reports whether before or after knows of each object, in whatever form.

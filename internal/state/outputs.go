@@ -13,21 +13,21 @@ type Outputs map[string]struct {
 	Sensitive bool            `json:"sensitive"`
 }
 
-// Public returns the outputs that are neither null nor sensitive. Strings are
+// Texts returns the outputs that are not null, sensitive ones too. Strings are
 // bare, and all else is canonical JSON.
-func (o Outputs) Public() map[string]string {
-	public := map[string]string{}
+func (o Outputs) Texts() map[string]string {
+	texts := map[string]string{}
 	for name, output := range o {
-		if output.Sensitive || len(output.Value) == 0 || string(output.Value) == "null" {
+		if len(output.Value) == 0 || string(output.Value) == "null" {
 			continue
 		}
 		var text string
 		if json.Unmarshal(output.Value, &text) != nil {
 			text = canonical(output.Value)
 		}
-		public[name] = text
+		texts[name] = text
 	}
-	return public
+	return texts
 }
 
 // canonical rewrites JSON compactly, with exact numbers, sorted keys and no HTML escapes.

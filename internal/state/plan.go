@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 )
 
@@ -17,6 +18,13 @@ type Start struct {
 	// Outdated says that the state's record of dependencies or data sources is not
 	// the module's. A later destroy follows that record, and only an apply mends it.
 	Outdated bool
+	// read has the data sources that planning has read.
+	read []string
+}
+
+// Has reports whether the address of some object or data source matches.
+func (s Start) Has(match func(address string) bool) bool {
+	return slices.ContainsFunc(slices.AppendSeq(slices.Clone(s.read), maps.Keys(s.identities)), match)
 }
 
 // bookkeeping is what a state records of an object besides its attributes.
@@ -44,6 +52,11 @@ func InPlan(path string) (Start, error) {
 	}
 	stored.Mark = refreshed.Mark // The engines write it into only one of the two.
 	start := Start{State: stored.state(), Refreshed: refreshed.Outputs}
+	for _, r := range refreshed.Resources {
+		if r.Mode != "managed" {
+			start.read = append(start.read, addressOf(r.Module, r.Mode, r.Type, r.Name, nil))
+		}
+	}
 	now := refreshed.books()
 	for object, was := range stored.books() {
 		start.Outdated = start.Outdated || now[object] != was

@@ -7,7 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
+	"strings"
+
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/manent-deployer/tfdeploy/internal/address"
 )
 
 // ErrEncrypted is returned for a state that only OpenTofu can read.
@@ -32,6 +39,40 @@ type State struct {
 	Objects Objects
 	// Managed counts the objects, without data sources and outputs.
 	Managed int
+	// identities has each object's identity, by its address. A data source has none.
+	identities map[string][]string
+}
+
+// IsNew reports whether nothing was deployed to the state, or all of it was retired.
+func (s *State) IsNew() bool { return s.Managed == 0 && len(s.Outputs) == 0 }
+
+// MissingFrom lists the addresses of the objects that another state does not know, under any address.
+func (s *State) MissingFrom(other *State) (addresses []string) {
+	known := map[string]int{}
+	for _, identities := range other.identities {
+		for _, identity := range identities {
+			known[identity]++
+		}
+	}
+	// Some types give all their objects one ID, so those at the same address are paired first.
+	var moved []string
+	for _, at := range slices.Sorted(maps.Keys(s.identities)) {
+		if slices.Equal(s.identities[at], other.identities[at]) {
+			for _, identity := range s.identities[at] {
+				known[identity]--
+			}
+		} else {
+			moved = append(moved, at)
+		}
+	}
+	for _, at := range moved {
+		for _, identity := range s.identities[at] {
+			if known[identity]--; known[identity] < 0 {
+				addresses = append(addresses, at)
+			}
+		}
+	}
+	return slices.Compact(addresses)
 }
 
 type file struct {
@@ -79,19 +120,34 @@ func decode(r io.Reader) (*file, error) {
 }
 
 func (f *file) state() *State {
-	s := &State{Mark: f.Mark, Outputs: f.Outputs, Objects: Objects{}}
+	s := &State{Mark: f.Mark, Outputs: f.Outputs, Objects: Objects{}, identities: map[string][]string{}}
 	for _, r := range f.Resources {
 		for _, i := range r.Instances {
-			if r.Mode == "managed" {
-				s.Managed++
-				s.Objects.add(r.Type, fmt.Sprint([]string{r.Module, r.Name, string(i.Key)}), i.Attributes)
+			at := addressOf(r.Module, r.Mode, r.Type, r.Name, i.Key)
+			if r.Mode != "managed" {
+				s.identities[at] = nil
+				continue
 			}
+			s.Managed++
+			s.identities[at] = append(s.identities[at], s.Objects.add(r.Type, fmt.Sprint([]string{r.Module, r.Name, string(i.Key)}), i.Attributes))
 		}
 	}
 	for name, output := range f.Outputs {
 		s.Objects[digest("output", name, canonical(output.Value))] = digest("output", name)
 	}
 	return s
+}
+
+func addressOf(module, mode, kind, name string, key json.RawMessage) string {
+	text := kind + "." + name
+	if mode != "managed" {
+		text = mode + "." + text
+	}
+	var value ctyjson.SimpleJSONValue
+	if key != nil && value.UnmarshalJSON(key) == nil {
+		text += address.Key(value.Value)
+	}
+	return strings.TrimPrefix(module+"."+text, ".")
 }
 
 // WithMark returns a plain state's text as another version of it.

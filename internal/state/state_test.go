@@ -31,8 +31,8 @@ func TestRead(t *testing.T) {
 	// Recovery records store these digests, so they can never change.
 	want := &State{Mark{"first", 3}, Outputs{"name": {Value: json.RawMessage(`"web"`)}}, Objects{
 		"4eceed2a3299dcd11ec15ac5": "1de45b4234db6d371fa20f56", "682c02f46afba754cc586d35": "4a2bf24f1581e833fc0e193a",
-	}, 1}
-	if diff := cmp.Diff(want, got); diff != "" {
+	}, 1, got.identities}
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(State{})); diff != "" {
 		t.Error(diff)
 	}
 	if empty, err := Read(strings.NewReader("\n")); err != nil || empty.Mark != (Mark{}) {
@@ -59,7 +59,7 @@ func TestInPlanHasTheStoredObjectsAndTheRefreshedOutputs(t *testing.T) {
 	if err := errors.Join(plan.Close(), os.WriteFile(path, packed.Bytes(), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := InPlan(path); err != nil || got.Serial != 3 || len(got.Objects) != 2 || got.Refreshed.Public()["name"] != "new" {
+	if got, err := InPlan(path); err != nil || got.Serial != 3 || len(got.Objects) != 2 || got.Refreshed.Texts()["name"] != "new" {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
@@ -120,7 +120,7 @@ func TestPublicOutputs(t *testing.T) {
 		"object": {"value": {"z": 12345678901234567890, "a": "\u003c"}}}`), &outputs); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(map[string]string{"text": "a<b", "object": `{"a":"<","z":12345678901234567890}`}, outputs.Public()); diff != "" {
+	if diff := cmp.Diff(map[string]string{"text": "a<b", "object": `{"a":"<","z":12345678901234567890}`}, outputs.Texts()); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/manent-deployer/tfdeploy/internal/access"
@@ -32,9 +30,7 @@ type Applied struct {
 	Planned plan.Planned
 	// Progress is set if the apply began and then failed. It follows Planned.Changes.
 	Progress []Progress
-	// Outputs are those that are safe to hand back, and Withheld names the others.
-	Outputs  map[string]string
-	Withheld []string
+	Outputs  Outputs
 	Remote   *spec.Remote
 }
 
@@ -64,7 +60,7 @@ func (f *Fleet) Apply(ctx context.Context, with access.Access, guarded guard.Gua
 	if err != nil {
 		return s.failed(ctx, planned, outcome, err)
 	}
-	_ = s.relayWarnings(ctx, slices.DeleteFunc(outcome.Warnings, func(d tf.Diagnostic) bool { _, _, ofPlan := d.UndeclaredVariable(); return ofPlan }))
+	relayWarnings(ctx, outcome.Warnings)
 	outputs := outcome.Outputs
 	if outcome.Summary == nil || outcome.Garbled {
 		progress.Enter(ctx, progress.Outputs)
@@ -106,11 +102,24 @@ func (s *Session) applyOnRecord(ctx context.Context, planned plan.Planned) (*tf.
 			s.marks().clear(ctx)
 		}
 	}()
-	if err := s.begin(ctx, planned, entry); err != nil {
+	record, err := s.prepareApply(ctx, planned)
+	if err != nil {
 		return nil, err
 	}
+	// The turn comes first: a mark whose engine is long in coming would pass for a dead one's.
+	turn, err := s.CLI.TurnToApply(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.Release()
+	if err := errors.Join(s.marks().set(ctx, planned), workdir.MarkApplying(s.Box.Path(), entry.Dir)); err != nil {
+		return nil, err
+	}
+	if err := entry.Begin(record); err != nil {
+		return nil, fmt.Errorf("nothing was applied, because the recovery directory cannot be written: %w", err)
+	}
 	outcome, err := s.CLI.Apply(ctx, tf.Apply{
-		Plan: planned.File(), Parallelism: s.target.Parallelism, LogDir: entry.Dir,
+		Turn: turn, Plan: planned.File(), Parallelism: s.target.Parallelism, LogDir: entry.Dir,
 		OnHook: func(hook tf.Hook) { tellOfObject(ctx, hook) },
 	})
 	if err != nil {
@@ -127,11 +136,17 @@ func (s *Session) applyOnRecord(ctx context.Context, planned plan.Planned) (*tf.
 	return outcome, s.explainBlock(ctx, entry, outcome)
 }
 
-// begin puts the apply on record, here and in the backend, before it can build anything.
-func (s *Session) begin(ctx context.Context, planned plan.Planned, entry *recovery.Entry) error {
+// prepareApply does what must precede an apply, and returns the record that announces it.
+func (s *Session) prepareApply(ctx context.Context, planned plan.Planned) (recovery.Record, error) {
 	start, err := s.startOf(ctx, planned)
+	if err == nil && s.marks().needed(planned) {
+		err = s.marks().check(ctx)
+	}
+	if err == nil {
+		err = s.saveSnapshot(ctx)
+	}
 	if err != nil {
-		return err
+		return recovery.Record{}, err
 	}
 	t := s.target
 	record := recovery.Record{
@@ -146,16 +161,7 @@ func (s *Session) begin(ctx context.Context, planned plan.Planned, entry *recove
 			record.Replacements++
 		}
 	}
-	if err := errors.Join(makePrivate(s.access.PrivateDirs), s.marks().set(ctx, planned)); err != nil {
-		return err
-	}
-	if err := workdir.MarkApplying(s.Box.Path(), entry.Dir); err != nil {
-		return err
-	}
-	if err := entry.Begin(record); err != nil {
-		return fmt.Errorf("nothing was applied, because the recovery directory cannot be written: %w", err)
-	}
-	return nil
+	return record, makePrivate(s.access.PrivateDirs)
 }
 
 var objectEvents = map[string]progress.Kind{
@@ -176,26 +182,26 @@ func completed(planned plan.Planned, outcome *tf.Outcome) bool {
 		(outcome.Interrupts == 0 || done != nil && done.Add == add && done.Change == change && done.Remove == destroy)
 }
 
-// conclude hands back the outputs that are safe.
 func (f *Fleet) conclude(ctx context.Context, with access.Access, planned plan.Planned, outputs state.Outputs) Applied {
-	progress.Enter(ctx, progress.Outputs)
-	applied := Applied{Planned: planned, Remote: f.remember(ctx, with, planned.StateID, planned.Base, planned.LeavesObjects())}
-	public := outputs.Public()
-	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		value, isPublic := public[name]
-		switch sensitive := outputs[name].Sensitive; {
-		case name == RecordOutput:
-		case sensitive || isPublic && progress.SecretsOf(ctx).In(value):
-			applied.Withheld = append(applied.Withheld, name)
-			if !f.Bundle.Module.Outputs[name].Sensitive {
-				progress.Warn(ctx, progress.OutputWithheld, "output %q holds a secret, and is withheld; mark it as sensitive", name)
-			}
-		case isPublic:
-			if applied.Outputs == nil {
-				applied.Outputs = map[string]string{}
-			}
-			applied.Outputs[name] = value
-		}
+	if with.Target.Operation.Retire {
+		outputs = nil
 	}
-	return applied
+	return Applied{Planned: planned, Outputs: f.sortOutputs(ctx, outputs), Remote: f.remember(ctx, with, planned.StateID, planned.Base, planned.LeavesObjects())}
+}
+
+// Retire is [Fleet.Apply] for a plan that destroys everything, and then removes the workspace.
+func (f *Fleet) Retire(ctx context.Context, with access.Access, guarded guard.Guarded) (Applied, error) {
+	applied, err := f.Apply(ctx, with, guarded)
+	if err != nil || with.Target.Workspace == spec.DefaultWorkspace {
+		return applied, err
+	}
+	ctx, release := halt.Outlast(ctx)
+	defer release()
+	s, err := f.Reopen(ctx, with, guarded.Planned())
+	if err != nil {
+		return applied, afterApply(err)
+	}
+	defer s.Close()
+	// The engine refuses a workspace that still has objects.
+	return applied, afterApply(s.CLI.DeleteWorkspace(ctx, with.Target.Workspace))
 }

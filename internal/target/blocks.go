@@ -29,16 +29,24 @@ func (s *Session) Blocked(ctx context.Context) error {
 	return nil
 }
 
-// patience has a floor, since others hold an entry for a moment just to look at it.
-func (b blocks) patience() time.Duration { return max(b.target.LockTimeout, time.Second) }
-
 // await is [Session.Blocked] once a running apply has ended.
 func (b blocks) await(ctx context.Context) error {
-	err := b.check(ctx, b.patience())
+	err := b.patiently(ctx, func(wait time.Duration) error { return b.check(ctx, wait) })
 	if err == nil {
 		warnOfFiles(ctx, b.dir.TakeOrphanedFiles(b.ID))
 	}
 	return b.explainBusy(ctx, err)
+}
+
+// patiently tells of a wait for this machine's own apply.
+func (b blocks) patiently(ctx context.Context, try func(wait time.Duration) error) error {
+	const glance = time.Second // Others hold an entry for a moment just to look at it.
+	err := try(glance)
+	if !errors.Is(err, recovery.ErrBusy) || b.target.LockTimeout <= glance {
+		return err
+	}
+	progress.Tell(ctx, progress.Event{Kind: progress.Waiting, WaitingFor: progress.ForLock})
+	return try(b.target.LockTimeout - glance)
 }
 
 func (b blocks) check(ctx context.Context, wait time.Duration) error {
@@ -65,12 +73,14 @@ func (b blocks) checkContested(current state.Mark) error {
 }
 
 // hold keeps the state's entry from all others on this machine, until it is closed.
-func (b blocks) hold(ctx context.Context) (*recovery.Entry, error) {
-	if err := b.dir.Adopt(ctx, b.FormerID, b.ID, keyOf(b.target), b.patience()); err != nil {
-		return nil, b.explainBusy(ctx, recoveryUnusable(err))
-	}
-	entry, err := recovery.Open(ctx, b.dir.EntryDir(b.ID), b.patience())
-	return entry, b.explainBusy(ctx, recoveryUnusable(err))
+func (b blocks) hold(ctx context.Context) (entry *recovery.Entry, err error) {
+	err = b.patiently(ctx, func(wait time.Duration) error {
+		if err = b.dir.Adopt(ctx, b.FormerID, b.ID, keyOf(b.target), wait); err == nil {
+			entry, err = recovery.Open(ctx, b.dir.EntryDir(b.ID), wait)
+		}
+		return recoveryUnusable(err)
+	})
+	return entry, b.explainBusy(ctx, err)
 }
 
 func recoveryUnusable(err error) error {

@@ -2,8 +2,11 @@ package target
 
 import (
 	"context"
+	"io"
 	"os"
 	"slices"
+
+	"github.com/manent-deployer/tfdeploy/internal/diff"
 
 	"github.com/manent-deployer/tfdeploy/internal/changes"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
@@ -18,7 +21,9 @@ func (s *Session) effectOf(ctx context.Context, planned plan.Planned, reported t
 	if !reported.Changed {
 		return plan.Effect{}, nil
 	}
-	if list, certain := changes.FromStream(reported.Stream); certain {
+	// The stream has no attribute's name, and nothing of a refresh.
+	list, certain := changes.FromStream(reported.Stream)
+	if _, updates, _ := changes.Count(list); certain && updates == 0 && !s.target.Operation.RefreshOnly {
 		return newEffect(list, changes.OutputsFromStream(reported.Stream)), nil
 	}
 	return s.EffectOf(ctx, planned)
@@ -26,22 +31,35 @@ func (s *Session) effectOf(ctx context.Context, planned plan.Planned, reported t
 
 // EffectOf reads what a plan with changes does from its file.
 func (s *Session) EffectOf(ctx context.Context, planned plan.Planned) (plan.Effect, error) {
-	shown, err := s.readPlan(ctx, planned)
+	shown, err := readShown(ctx, s, planned, changes.FromShow)
 	if err != nil {
 		return plan.Effect{}, err
 	}
-	effect := newEffect(shown.List(), shown.Outputs())
+	effect := newEffect(s.operation().list(shown), shown.Outputs())
 	effect.Protected = guard.Matching(s.target.Rules.Protect, shown.Addresses())
-	return effect, nil
+	if slices.ContainsFunc(effect.Changes, func(c changes.Change) bool { return c.Action == changes.Update || c.Action == changes.Replace }) {
+		effect.Attributes, err = readShown(ctx, s, planned, diff.Attributes)
+	}
+	return effect, err
 }
 
-// newEffect is for a plan that has changes by the engine's verdict. The state's own record is none of them.
-func newEffect(list []changes.Change, outputs []changes.Output) plan.Effect {
-	onlyRecord := len(list) == 0 && len(outputs) == 1 && outputs[0].Name == RecordOutput
-	return plan.Effect{
-		HasChanges: !onlyRecord, Changes: list,
-		ChangedOutputs: slices.DeleteFunc(outputs, func(o changes.Output) bool { return o.Name == RecordOutput }),
+// Diff returns the plan with its old and new values.
+func (s *Session) Diff(ctx context.Context, planned plan.Planned) (_ plan.Planned, err error) {
+	if planned.HasChanges {
+		planned.Diff, err = readShown(ctx, s, planned, func(shown io.Reader) (string, error) {
+			return diff.Render(shown, diff.Options{
+				Secrets: progress.SecretsOf(ctx), HasSecretVars: len(s.access.Secrets) > 0, SkipOutput: RecordOutput, Refresh: s.target.Operation.RefreshOnly,
+			})
+		})
 	}
+	return planned, err
+}
+
+// newEffect leaves out the state's own record, which is no change. Nor is a data
+// source that is read again, as in a check block, though the engine counts both.
+func newEffect(list []changes.Change, outputs []changes.Output) plan.Effect {
+	outputs = slices.DeleteFunc(outputs, func(o changes.Output) bool { return o.Name == RecordOutput })
+	return plan.Effect{HasChanges: len(list)+len(outputs) > 0, Changes: list, ChangedOutputs: outputs}
 }
 
 // shownPath is beside the sandbox, so that it is never taken for a file that planning made.
@@ -58,27 +76,22 @@ func (s *Session) Show(ctx context.Context, planned plan.Planned) (*os.File, err
 	return os.Open(s.shownPath())
 }
 
-func (s *Session) readPlan(ctx context.Context, planned plan.Planned) (*changes.Plan, error) {
+func readShown[T any](ctx context.Context, s *Session, planned plan.Planned, read func(io.Reader) (T, error)) (none T, _ error) {
 	file, err := s.Show(ctx, planned)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer file.Close()
-	return changes.FromShow(file)
+	return read(file)
 }
 
-// relayWarnings leaves out the engine's details, which often quote values, but
-// not a check's own message. A mistyped variable in a tfvars file is an error.
-func (s *Session) relayWarnings(ctx context.Context, warnings []tf.Diagnostic) error {
-	code, others := s.fleet.Bundle.Code, 0
+// relayWarnings leaves out the engine's details, which often quote values, but not a check's own message.
+func relayWarnings(ctx context.Context, warnings []tf.Diagnostic) {
+	others := 0
 	for _, d := range warnings {
-		variable, file, undeclared := d.UndeclaredVariable()
 		described := tf.Describe(d).Cleaned(progress.SecretsOf(ctx).Message)
-		switch meant := code.Meant(variable, s.target); {
-		case undeclared && meant != "":
-			return code.Spec.Refuse("its %s sets %q, which the module does not declare, and %q would get its default", file, variable, meant).Advise("fix the name")
-		case undeclared:
-			progress.Warn(ctx, progress.UndeclaredVariable, "the module declares no variable %q, so its value in %s is not used", variable, file)
+		switch {
+		case d.IsUndeclaredValue(): // The bundle has named them all, and the engine only names two.
 		case d.IsFailedCheck():
 			progress.Warn(ctx, progress.CheckFailed, "%s: %s", described.Headline(), described.Detail)
 		case others < fault.MostDiagnostics:
@@ -86,5 +99,4 @@ func (s *Session) relayWarnings(ctx context.Context, warnings []tf.Diagnostic) e
 			progress.Warn(ctx, progress.FromEngine, "%s", described.Headline())
 		}
 	}
-	return nil
 }

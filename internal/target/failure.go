@@ -33,7 +33,7 @@ func (s *Session) failed(ctx context.Context, planned plan.Planned, outcome *tf.
 	}
 	s.hideState(ctx, err)
 	applied.Progress = progressOf(planned.Changes, outcome)
-	built := slices.ContainsFunc(outcome.Hooks, func(h tf.Hook) bool { return h.Type == tf.HookComplete && h.Action == changes.Create })
+	built := slices.ContainsFunc(outcome.Hooks, func(h tf.Hook) bool { return h.Type == tf.HookComplete && h.Action == changes.Create }) || len(outcome.Tainted()) > 0
 	if e, ok := errors.AsType[*fault.Error](err); built && ok && e.Code != fault.StateUnsaved && e.Code != fault.StateUnknown {
 		applied.Remote = s.fleet.remember(ctx, s.access, s.ID, planned.Base, true)
 	}

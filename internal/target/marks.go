@@ -95,13 +95,14 @@ func errMarked(name string) *fault.Error {
 			"import or delete what the state lacks, and then recover with discard, on any machine")
 }
 
-// set marks the state, unless another machine has. The caller holds the state's entry.
+func (m marks) needed(planned plan.Planned) bool {
+	return m.backend.LockEndsWithEngine() && len(planned.Changes) > 0
+}
+
+// set marks the state. The caller holds the state's entry, and the apply's turn.
 func (m marks) set(ctx context.Context, planned plan.Planned) error {
-	if !m.backend.LockEndsWithEngine() || len(planned.Changes) == 0 {
+	if !m.needed(planned) {
 		return nil
-	}
-	if err := m.check(ctx); err != nil {
-		return err
 	}
 	name, err := m.dir.Mark(m.ID)
 	if err == nil && name == "" {
@@ -111,14 +112,14 @@ func (m marks) set(ctx context.Context, planned plan.Planned) error {
 	if err != nil {
 		return recoveryUnusable(err)
 	}
-	return m.backend.create(ctx, m.CLI, name)
+	return m.backend.create(ctx, m.CLI.OutOfTurn(), name)
 }
 
 // clear removes this machine's mark, if it has one. The caller holds the state's entry, which blocks nothing.
 func (m marks) clear(ctx context.Context) {
 	name, err := m.dir.Mark(m.ID)
 	if name != "" {
-		if err = m.briefly().DeleteWorkspace(context.WithoutCancel(ctx), name); err == nil {
+		if err = m.briefly().OutOfTurn().DeleteWorkspace(context.WithoutCancel(ctx), name); err == nil {
 			err = m.dir.ClearMark(m.ID)
 		}
 	}

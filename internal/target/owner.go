@@ -3,7 +3,10 @@ package target
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/manent-deployer/tfdeploy/internal/access"
 	"github.com/manent-deployer/tfdeploy/internal/bundle"
@@ -19,8 +22,6 @@ const (
 	// RecordOutput is the output in which a state names its owner. No result shows it.
 	RecordOutput = "tfdeploy_owner"
 	recordFormat = 1
-	// untenanted is what manent calls no tenant.
-	untenanted = "untenanted"
 )
 
 // A record is the value of [RecordOutput], as JSON. It is a stored format.
@@ -30,17 +31,27 @@ type record struct {
 	// Wiring changes when the state needs an apply that no plan would show, as
 	// when an object moves to another provider alias.
 	Wiring string `json:"wiring,omitempty"`
+	// Forgotten stands for the addresses that the last apply was asked to forget.
+	Forgotten []string `json:"forgotten,omitempty"`
 }
 
 func (s *Session) ownRecord() record {
-	own := record{Format: recordFormat, Owner: s.target.Owner, Wiring: s.Modules.Wiring}
-	if own.Tenant == untenanted {
-		own.Tenant = ""
-	}
+	own := record{Format: recordFormat, Owner: canonical(s.target.Owner), Wiring: s.Modules.Wiring, Forgotten: s.operation().forgotten()}
 	if s.encryption().Plan { // Such a plan hides whether the state's dependencies are out of date.
 		own.Wiring += s.fleet.Bundle.SHA256
 	}
 	return own
+}
+
+// canonical spells an owner as the engine will store it.
+func canonical(o spec.Owner) spec.Owner {
+	if o.Tenant == spec.Untenanted {
+		o.Tenant = ""
+	}
+	for _, name := range []*string{&o.Tenant, &o.Application, &o.Environment, &o.Artifact} {
+		*name = norm.NFC.String(*name)
+	}
+	return o
 }
 
 // declare adds the record to the module in dir.
@@ -66,16 +77,20 @@ func (s *Session) checkRightState(found *state.State) error {
 	return s.checkRemembered(found)
 }
 
-func (s *Session) checkOwner(found *state.State) error {
-	text, owned := found.Outputs.Public()[RecordOutput]
-	if !owned || s.target.ClaimState {
-		return nil
-	}
-	var stored record
+// recordIn returns the zero record for a state that has none.
+func recordIn(found *state.State) (stored record, readable bool) {
+	text, owned := found.Outputs.Texts()[RecordOutput]
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
+	readable = !owned || decoder.Decode(&stored) == nil && stored.Format == recordFormat
+	return stored, readable
+}
+
+func (s *Session) checkOwner(found *state.State) error {
+	stored, readable := recordIn(found)
 	switch own := s.ownRecord(); {
-	case decoder.Decode(&stored) != nil || stored.Format != recordFormat:
+	case s.target.ClaimState || readable && stored.Format == 0:
+	case !readable:
 		return fault.New(fault.WrongState, "the state names its owner in a form that this release of tfdeploy cannot read; nothing was applied").
 			Advise("upgrade tfdeploy")
 	case stored.Owner != own.Owner:
@@ -90,23 +105,25 @@ func (s *Session) checkRemembered(found *state.State) error {
 	if found.Managed > 0 || s.target.ClaimState {
 		return nil
 	}
-	here, err := s.fleet.Bundle.Site.Recovery.Recall(keyOf(s.target))
-	if err != nil {
+	dir := s.fleet.Bundle.Site.Recovery
+	remote, err := dir.Recall(memoryKey(s.target, ""))
+	local, localErr := dir.Recall(memoryKey(s.target, s.ID))
+	if err := errors.Join(err, localErr); err != nil {
 		return recoveryUnusable(err)
 	}
-	for _, known := range []*spec.Remote{(*spec.Remote)(here), s.target.Remote} {
+	for _, known := range []*spec.Remote{(*spec.Remote)(local), (*spec.Remote)(remote), s.target.Remote} {
 		// The deploy that creates a state does not learn its lineage.
 		emptied := known != nil && found.Serial > 0 && (known.Lineage == found.Lineage || known.Lineage == "" && known.StateID == s.ID)
 		if known == nil || emptied {
 			continue
 		}
 		cause := "the backend settings lead elsewhere now"
-		if s.access.Backend.Type == "local" {
+		if known.StateID == s.ID {
+			cause = "that was deleted"
+		} else if s.access.Backend.Type == "local" {
 			cause = "this host keeps states on its own disk (local_state_dir)"
-		} else if known.StateID == s.ID {
-			cause = "that state was deleted"
 		}
-		return fault.New(fault.WrongState, "this target had objects in a remote state, and now finds an empty one, since %s; "+
+		return fault.New(fault.WrongState, "this target had a state with objects, and now finds an empty one, since %s; "+
 			"a deploy would build everything again, so nothing was applied", cause).
 			Advise("put the settings or the state back; to start anew on purpose, deploy once with claim_state")
 	}
@@ -115,21 +132,32 @@ func (s *Session) checkRemembered(found *state.State) error {
 
 // remember notes where a target's objects are now, and returns that if it is a remote state.
 func (f *Fleet) remember(ctx context.Context, with access.Access, id string, base state.Mark, hasObjects bool) (remote *spec.Remote) {
-	dir, key := f.Bundle.Site.Recovery, keyOf(with.Target)
+	dir, where := f.Bundle.Site.Recovery, spec.Remote{StateID: id}
+	if base.Serial > 0 {
+		where.Lineage = base.Lineage
+	}
 	var err error
 	switch {
 	case !hasObjects:
-		err = dir.Forget(key)
-	case with.Backend.Type != "local":
-		if remote = (&spec.Remote{StateID: id}); base.Serial > 0 {
-			remote.Lineage = base.Lineage
-		}
-		err = dir.Remember(key, recovery.Remembered(*remote))
+		err = errors.Join(dir.Forget(memoryKey(with.Target, "")), dir.Forget(memoryKey(with.Target, id)))
+	case with.Backend.Type == "local":
+		err = dir.Remember(memoryKey(with.Target, id), recovery.Remembered(where))
+	default:
+		remote, err = &where, dir.Remember(memoryKey(with.Target, ""), recovery.Remembered(where))
 	}
 	if err != nil { // The deploy has happened, and the next one tries again.
 		progress.Log(ctx).WarnContext(ctx, "tfdeploy: the target's state could not be remembered", "error", err)
 	}
 	return remote
+}
+
+// memoryKey names a target in the recovery directory. A local state is remembered
+// only at its own place, so that a trial in another directory starts anew.
+func memoryKey(t spec.Target, localID string) recovery.TargetKey {
+	t.Owner = canonical(t.Owner)
+	key := keyOf(t)
+	key.LocalState = localID
+	return key
 }
 
 func keyOf(t spec.Target) recovery.TargetKey {

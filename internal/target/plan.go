@@ -35,9 +35,13 @@ func (s *Session) Plan(ctx context.Context) (plan.Planned, error) {
 		return plan.Planned{}, err
 	}
 	s.marks().clearStale(ctx)
+	chooseState := (*Session).existingOrNew
+	if s.target.Operation.Retire { // A state that does not exist has nothing to destroy, so that plan is never applied.
+		chooseState = (*Session).existingOrScratch
+	}
 	var unplanned tree.Snapshot
 	planned, err := planner{
-		Session: s, dir: s.fleet.Bundle.Site.Plans(fmt.Sprint(s.target.Index)), chooseState: (*Session).existingOrNew,
+		Session: s, dir: s.fleet.Bundle.Site.Plans(fmt.Sprint(s.target.Index)), chooseState: chooseState,
 		before: func() (err error) { unplanned, err = tree.Take(s.Box.Path()); return err },
 	}.run(ctx)
 	if err == nil {
@@ -67,7 +71,7 @@ func (s *Session) Drift(ctx context.Context) (Drift, error) {
 	if err := s.showRelayed(ctx, planned); err != nil {
 		return Drift{}, err
 	}
-	shown, err := s.readPlan(ctx, planned)
+	shown, err := readShown(ctx, s, planned, changes.FromShow)
 	if err != nil {
 		return Drift{}, err
 	}
@@ -134,6 +138,9 @@ func (s *Session) Recheck(ctx context.Context, planned plan.Planned) (plan.Plann
 	}
 	if exists, err := s.findState(ctx); err != nil {
 		return plan.Planned{}, err
+	} else if !exists && s.target.Operation.Retire {
+		planned.Effect, planned.Outdated, planned.Objects = plan.Effect{}, false, 0
+		return planned, nil
 	} else if !exists && s.namesWorkspace() {
 		return plan.Planned{}, fault.New(fault.PlanStale, "workspace %q was deleted after the plan was made; nothing was applied", s.target.Workspace).Advise("plan again")
 	}

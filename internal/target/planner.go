@@ -62,14 +62,15 @@ func (p planner) planWith(ctx context.Context, command planCommand) (plan.Planne
 	progress.Enter(ctx, progress.Plan)
 	planned := plan.Planned{Target: p.target, Dir: p.dir, StateID: p.ID, Secrets: p.heldSecrets()}
 	own := p.ownRecord()
-	err := errors.Join(os.MkdirAll(p.dir, 0o700), own.declare(p.fleet.Bundle.Code, p.Box.ModuleDir()), p.markSensitive(nil))
+	err := errors.Join(os.MkdirAll(p.dir, 0o700), own.declare(p.fleet.Bundle.Code, p.Box.ModuleDir()),
+		p.operation().declare(p.Box.ModuleDir(), p.CLI.Program), p.markSensitive(nil))
 	if err == nil && p.before != nil {
 		err = p.before()
 	}
 	if err != nil {
 		return plan.Planned{}, err
 	}
-	reported, err := p.insist(ctx, command, tf.Plan{Out: planned.File(), Unlocked: p.unlocked, Parallelism: p.target.Parallelism})
+	reported, err := p.insist(ctx, command, p.operation().flags(tf.Plan{Out: planned.File(), Unlocked: p.unlocked, Parallelism: p.target.Parallelism}))
 	if err != nil {
 		return plan.Planned{}, err
 	}
@@ -83,11 +84,15 @@ func (p planner) planWith(ctx context.Context, command planCommand) (plan.Planne
 	if planned.Effect, err = p.effectOf(ctx, planned, reported); err != nil {
 		return plan.Planned{}, err
 	}
-	planned.NewState = start.Managed == 0 && len(start.Outputs) == 0
+	if err := p.operation().checkMoves(planned.Changes); err != nil {
+		return plan.Planned{}, err
+	}
+	planned.NewState, planned.Unmatched = start.IsNew(), p.operation().unmatched(ctx, planned.Changes, start)
 	planned.Base, planned.Objects, planned.Outputs = start.Mark, start.Managed, start.Refreshed
-	planned.Outdated = reported.Changed || start.Outdated || p.encryption().Fallback
+	planned.Outdated = reported.Changed || !p.target.Operation.Retire && (start.Outdated || p.encryption().Fallback)
 	planned.Providers, planned.Spent = p.ProviderAddresses(), p.CLI.Budget.Spent
-	return planned, p.relayWarnings(ctx, reported.Warnings)
+	relayWarnings(ctx, reported.Warnings)
+	return planned, nil
 }
 
 // insist plans again for as long as a failure shows something that the sandbox can put right.
@@ -128,6 +133,8 @@ func (p planner) explain(ctx context.Context, err error) error {
 // markSensitive has the engine follow each secret variable through the module, with its parts and earlier values.
 func (p planner) markSensitive(outputs []string) error {
 	variables := slices.Sorted(maps.Keys(p.heldSecrets()))
+	// The engines refuse a sensitive variable in a backend block, or in a module's source.
+	variables = slices.DeleteFunc(variables, func(name string) bool { return p.fleet.Bundle.Module.Variables[name].Early })
 	if len(variables) == 0 {
 		return nil
 	}

@@ -142,19 +142,12 @@ func (r repair) push(ctx context.Context) (*Recovery, error) {
 
 // pushToBackend returns where the state that it has replaced is kept.
 func (r repair) pushToBackend(ctx context.Context) (archive string, err error) {
-	exists, err := r.findState(ctx)
-	if err == nil && !exists {
-		err = errors.Join(makePrivate(r.access.PrivateDirs), r.createState(ctx))
-	}
-	if err != nil {
-		return "", err
-	}
 	progress.Enter(ctx, progress.Recover)
 	unsaved, err := r.readUnsaved(ctx)
 	if err != nil {
 		return "", stillKept(err)
 	}
-	current, err := r.CLI.Pull(ctx)
+	current, err := r.pullIfAny(ctx)
 	if err != nil {
 		return "", stillKept(err)
 	}
@@ -162,24 +155,38 @@ func (r repair) pushToBackend(ctx context.Context) (archive string, err error) {
 		return "", fault.New(fault.StateUnsaved, "the backend's state has changed since the failed apply began, and pushing would erase that change; nothing was written").
 			Advise("compare it with " + r.entry.StatePath() + ", import what it lacks, and then recover with discard")
 	}
-	// With the next serial and no later one, the engine refuses the push after anyone else's write.
-	next := state.Mark{Lineage: cmp.Or(unsaved.Lineage, current.Lineage), Serial: current.Serial + 1}
-	text, err := state.WithMark(unsaved.Text, next)
-	if err != nil {
-		return "", err
-	}
-	path := r.Box.Path(recovery.StateFile)
-	if err := os.WriteFile(path, text, 0o600); err != nil {
-		return "", err
-	}
 	if archive, err = r.entry.NewArchive(current.Text); err != nil {
 		return "", err
 	}
-	if err := r.CLI.Push(ctx, path); err != nil {
+	if err := r.replace(ctx, current, unsaved); err != nil {
 		return "", errors.Join(stillKept(err), tree.Remove(archive))
 	}
-	r.fleet.remember(ctx, r.access, r.ID, next, unsaved.Managed > 0)
 	return archive, nil
+}
+
+// replace pushes a state in the place of the one that was checked. With the next
+// serial and no later one, the engine refuses the push after anyone else's write.
+func (s *Session) replace(ctx context.Context, checked, with tf.Pulled) error {
+	exists, err := s.findState(ctx)
+	if err == nil && !exists {
+		err = errors.Join(makePrivate(s.access.PrivateDirs), s.createState(ctx))
+	}
+	if err != nil {
+		return err
+	}
+	next := state.Mark{Lineage: cmp.Or(with.Lineage, checked.Lineage), Serial: checked.Serial + 1}
+	text, err := state.WithMark(with.Text, next)
+	path := s.Box.Path(recovery.StateFile)
+	if err == nil {
+		err = os.WriteFile(path, text, 0o600)
+	}
+	if err == nil {
+		err = s.CLI.Push(ctx, path)
+	}
+	if err == nil {
+		s.fleet.remember(ctx, s.access, s.ID, next, with.Managed > 0)
+	}
+	return err
 }
 
 func stillKept(err error) error {

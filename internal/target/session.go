@@ -23,6 +23,7 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/plan"
 	"github.com/manent-deployer/tfdeploy/internal/progress"
 	"github.com/manent-deployer/tfdeploy/internal/provider"
+	"github.com/manent-deployer/tfdeploy/internal/snapshot"
 	"github.com/manent-deployer/tfdeploy/internal/spec"
 	"github.com/manent-deployer/tfdeploy/internal/tf"
 	"github.com/manent-deployer/tfdeploy/internal/tree"
@@ -32,6 +33,8 @@ import (
 type Fleet struct {
 	Bundle      *bundle.Bundle
 	SchemaCache SchemaCache
+	// Snapshots is nil if the host keeps none.
+	Snapshots *snapshot.Store
 
 	connections connections
 	// hosts has the target of each state that was opened, by its ID.
@@ -110,6 +113,8 @@ func (s *Session) lend(providers []*provider.Provider) (err error) {
 	s.Copy, err = s.Lend(providers)
 	return err
 }
+
+func (s *Session) operation() operation { return operation(s.target.Operation) }
 
 // heldSecrets stands for the secret variables that a plan file holds. An ephemeral one is read anew.
 func (s *Session) heldSecrets() map[string]string {

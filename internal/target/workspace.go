@@ -12,6 +12,7 @@ import (
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/sandbox"
 	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/state"
 	"github.com/manent-deployer/tfdeploy/internal/tf"
 )
 
@@ -46,6 +47,14 @@ func (s *Session) createState(ctx context.Context) error {
 	}
 	s.selectWorkspace()
 	return nil
+}
+
+// pullIfAny takes a state that does not exist for an empty one.
+func (s *Session) pullIfAny(ctx context.Context) (tf.Pulled, error) {
+	if exists, err := s.findState(ctx); !exists {
+		return tf.Pulled{State: new(state.State)}, err
+	}
+	return s.CLI.Pull(ctx)
 }
 
 func (s *Session) selectWorkspace() {

@@ -37,7 +37,6 @@ var (
 
 	failedCheck   = regexp.MustCompile(`^((Resource|Module output value) (pre|post)condition failed|Check block assertion failed|Invalid value for variable)$`)
 	unsetVariable = phrases(`^No value for required variable`)
-	undeclared    = regexp.MustCompile(`^The root module does not declare a variable named "([^"]+)" but a value was found in file "([^"]+)"`)
 	sensitiveKeys = phrases(`^Invalid for_each argument Sensitive values`)
 	unmetVersion  = phrases(`^Unsupported (OpenTofu|Terraform) Core version`)
 	preamble      = phrases(`^\w+ encountered problems during initiali[sz]ation`)
@@ -101,12 +100,9 @@ func (d Diagnostic) IsFailedCheck() bool { return failedCheck.MatchString(d.Summ
 // sensitive value. Only the range tells which output: it is the block's first line.
 func (d Diagnostic) IsSensitiveOutput() bool { return d.Summary == "Output refers to sensitive values" }
 
-// UndeclaredVariable reads the warning of a value in a tfvars file that no variable takes.
-func (d Diagnostic) UndeclaredVariable() (variable, file string, ok bool) {
-	if match := undeclared.FindStringSubmatch(d.Detail); match != nil && d.Summary == "Value for undeclared variable" {
-		return match[1], match[2], true
-	}
-	return "", "", false
+// IsUndeclaredValue reports whether this warns of values in a tfvars file that no variable takes.
+func (d Diagnostic) IsUndeclaredValue() bool {
+	return d.Summary == "Value for undeclared variable" || d.Summary == "Values for undeclared variables"
 }
 
 // LacksVariable reports whether a variable without a default was not set.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/manent-deployer/tfdeploy/internal/capacity"
 	"github.com/manent-deployer/tfdeploy/internal/engine"
@@ -44,7 +44,7 @@ type CLI struct {
 	// Advise says what to do about a failure, where the sandbox is its cause.
 	Advise func(*Outcome) string
 
-	once bool
+	once, outOfTurn bool
 }
 
 // With returns the CLI with more environment variables.
@@ -56,6 +56,12 @@ func (c CLI) With(env ...string) CLI {
 // Once returns the CLI without retries after a transient failure.
 func (c CLI) Once() CLI {
 	c.once = true
+	return c
+}
+
+// OutOfTurn returns the CLI for a brief command that belongs to an apply, and must not be kept apart from it.
+func (c CLI) OutOfTurn() CLI {
+	c.outOfTurn = true
 	return c
 }
 
@@ -97,37 +103,44 @@ type command struct {
 	writes bool
 	// loadsProviders says that it needs their memory.
 	loadsProviders bool
-	onHook         func(Hook)
+	// turn, if set, serves the first attempt.
+	turn   *capacity.Place
+	onHook func(Hook)
 }
 
 // execute runs a command that is safe to repeat, and repeats it after a transient failure.
 func (c CLI) execute(ctx context.Context, cmd command) (*Outcome, error) {
-	outcome, err := backoff.RetryWithData(func() (*Outcome, error) {
+	return Retry(ctx, func() (_ *Outcome, transient bool, _ error) {
 		outcome, err := c.awaitLock(ctx, cmd)
 		if err != nil {
-			return nil, backoff.Permanent(err)
-		} else if err = c.judge(ctx, cmd, outcome); err == nil {
-			return outcome, nil
+			return nil, false, err
 		}
 		// A command that could not unlock would only run into its own lock.
-		if outcome.Interrupts > 0 || !outcome.Transient() || outcome.HeldLock() != nil || outcome.MayHoldLock() || c.once {
-			err = backoff.Permanent(err)
-		}
-		return outcome, err
-	}, Retries(ctx))
-	return outcome, err
+		transient = outcome.Interrupts == 0 && outcome.Transient() && outcome.HeldLock() == nil && !outcome.MayHoldLock() && !c.once
+		return outcome, transient, c.judge(ctx, cmd, outcome)
+	})
 }
 
-// Retries is the policy for a transient failure: two more tries, within a few seconds.
-func Retries(ctx context.Context) backoff.BackOff {
-	waits := backoff.NewExponentialBackOff(backoff.WithInitialInterval(750*time.Millisecond), backoff.WithMultiplier(3), backoff.WithMaxElapsedTime(0))
-	return backoff.WithContext(backoff.WithMaxRetries(waits, 2), ctx)
+// Retry gives a transient failure two more tries, within a few seconds.
+func Retry[T any](ctx context.Context, try func() (_ T, transient bool, _ error)) (last T, lastErr error) {
+	waits := &backoff.ExponentialBackOff{InitialInterval: 750 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 3, MaxInterval: time.Minute}
+	_, err := backoff.Retry(ctx, func() (_ struct{}, again error) {
+		var transient bool
+		if last, transient, lastErr = try(); transient {
+			again = lastErr
+		}
+		return struct{}{}, again
+	}, backoff.WithBackOff(waits), backoff.WithMaxTries(3), backoff.WithMaxElapsedTime(0))
+	if err != nil && ctx.Err() != nil {
+		return last, fault.Stopped(ctx, "")
+	}
+	return last, lastErr
 }
 
 // Await repeats try for as long as the patience that it returns, counted from the
 // end of its first run. The waits are random, so that rivals fall out of step.
 func (c CLI) Await(ctx context.Context, what string, try func() (patience time.Duration)) {
-	waits := backoff.NewExponentialBackOff(backoff.WithInitialInterval(200*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
+	waits := &backoff.ExponentialBackOff{InitialInterval: 200 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 1.5, MaxInterval: time.Second}
 	patience := try()
 	if patience > 0 {
 		progress.Tell(ctx, progress.Event{Kind: progress.Waiting, WaitingFor: what})
@@ -148,7 +161,8 @@ func (c CLI) awaitLock(ctx context.Context, cmd command) (outcome *Outcome, err 
 	// On pg, creating any workspace keeps all states from being locked for a moment.
 	const creation = 10 * time.Second
 	c.Await(ctx, progress.ForLock, func() time.Duration {
-		switch outcome, err = c.attempt(ctx, cmd); {
+		outcome, err = c.attempt(ctx, cmd)
+		switch cmd.turn = nil; {
 		case err != nil || outcome.Interrupts > 0:
 		case outcome.CreationCollided():
 			return max(c.LockTimeout, creation)
@@ -162,20 +176,23 @@ func (c CLI) awaitLock(ctx context.Context, cmd command) (outcome *Outcome, err 
 
 // attempt runs a command once, when its turn has come. An error means that the engine never started.
 func (c CLI) attempt(ctx context.Context, cmd command) (outcome *Outcome, err error) {
-	place, err := c.awaitTurn(ctx, cmd)
-	if err != nil {
-		return nil, c.interrupted(ctx, NothingApplied)
+	run := Process{Launch: c.Launch, Streams: cmd.streams, OnHook: cmd.onHook, Command: engine.Command{
+		Program: c.Program.Path, Args: cmd.args, Dir: c.Dir, LogDir: c.LogDir, Env: slices.Concat(c.Env, progress.TraceEnv(ctx)), Mark: c.Mark,
+	}}
+	if cmd.turn == nil && !c.outOfTurn {
+		if cmd.turn, err = c.awaitTurn(ctx, cmd); err != nil {
+			return nil, err
+		}
 	}
-	defer place.Release()
+	if cmd.turn != nil {
+		defer cmd.turn.Release()
+		run.OnStart, run.OnExit = cmd.turn.Watch, cmd.turn.Release
+	}
 	if c.Check != nil {
 		if err := c.Check(ctx); err != nil {
 			return nil, err
 		}
 	}
-	run := Process{Launch: c.Launch, Streams: cmd.streams, OnHook: cmd.onHook, Command: engine.Command{
-		Program: c.Program.Path, Args: cmd.args, Dir: c.Dir, LogDir: c.LogDir, Env: slices.Concat(c.Env, progress.TraceEnv(ctx)), Mark: c.Mark,
-		OnStart: place.Watch, OnExit: place.Release,
-	}}
 	if cmd.locks {
 		run.Grace = c.Grace
 	}
@@ -185,6 +202,7 @@ func (c CLI) attempt(ctx context.Context, cmd command) (outcome *Outcome, err er
 		running, release = halt.Outlast(ctx)
 		defer release()
 	}
+	defer c.transcribe(running, &run)()
 	began := time.Now()
 	c.Budget.Spend(running, func(ctx context.Context) { outcome, err = Run(ctx, run) })
 	switch {
@@ -208,5 +226,9 @@ func (c CLI) awaitTurn(ctx context.Context, cmd command) (*capacity.Place, error
 	}
 	telling := time.AfterFunc(noticeable, func() { progress.Tell(ctx, progress.Event{Kind: progress.Waiting, WaitingFor: progress.ForTurn}) })
 	defer telling.Stop()
-	return c.Queue.Acquire(ctx, memory)
+	place, err := c.Queue.Acquire(ctx, memory)
+	if err != nil {
+		return nil, c.interrupted(ctx, NothingApplied)
+	}
+	return place, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/module"
@@ -78,6 +79,8 @@ func advice(outcome *Outcome) string {
 	switch {
 	case outcome.LacksVariable():
 		return "here a variable is set with var.NAME or secret_var.NAME, or in a target's vars"
+	case slices.ContainsFunc(outcome.Errors, func(d Diagnostic) bool { return module.HoldsStatements(d.Range.Filename) }):
+		return "the module must declare what is adopted or moved to, and no longer declare what is moved away or forgotten"
 	case outcome.SensitiveForEach():
 		return "keys become addresses, which everyone sees, so a secret_var cannot give them; pass the keys in a plain variable"
 	case outcome.EncryptedState():
@@ -130,8 +133,10 @@ func Describe(d Diagnostic) fault.Diagnostic {
 	switch {
 	case isBackendSettings(d.Range.Filename):
 		described.Summary += " in the backend's settings (backend.*)"
+	case module.HoldsStatements(d.Range.Filename):
+		described.Summary += " (in what the operation adopts, moves or forgets)"
 	case d.Range.Filename != module.VariablesFile:
-		described.File, described.Line = d.Range.Filename, d.Range.Start.Line
+		described.File, described.Line = module.OriginalName(d.Range.Filename), d.Range.Start.Line
 	}
 	return described
 }

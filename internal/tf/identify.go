@@ -19,11 +19,7 @@ import (
 
 const identifyTimeout = time.Minute
 
-var (
-	banner     = regexp.MustCompile(`(?m)^(OpenTofu|Terraform) v(\S+)`)
-	oldest     = version.Must(version.NewVersion("1.9.0"))
-	s3Lockfile = version.Must(version.NewVersion("1.10.0"))
-)
+var banner = regexp.MustCompile(`(?m)^(OpenTofu|Terraform) v(\S+)`)
 
 // A Program is an engine's executable.
 type Program struct {
@@ -46,9 +42,14 @@ func (p Program) Command() string {
 func (p Program) String() string { return p.Product + " " + p.Version }
 
 // HasS3Lockfile reports whether the s3 backend can lock with a file beside the state.
-func (p Program) HasS3Lockfile() bool {
+func (p Program) HasS3Lockfile() bool { return p.isAtLeast("1.10.0") }
+
+// TakesRemovedLifecycle reports whether a removed block can say that it destroys nothing.
+func (p Program) TakesRemovedLifecycle() bool { return !p.IsTofu() || p.isAtLeast("1.10.0") }
+
+func (p Program) isAtLeast(release string) bool {
 	v, err := version.NewVersion(p.Version)
-	return err == nil && v.Core().GreaterThanOrEqual(s3Lockfile)
+	return err == nil && v.Core().GreaterThanOrEqual(version.Must(version.NewVersion(release)))
 }
 
 // Identify finds out which engine is at the program's path, and that it is recent
@@ -61,7 +62,7 @@ func (c CLI) Identify(ctx context.Context, cache *store.Store) (Program, error) 
 	}
 	match := banner.FindStringSubmatch(text)
 	program := Program{Path: cmd.Program, Product: match[1], Version: match[2]}
-	if v, err := version.NewVersion(program.Version); err != nil || v.Core().LessThan(oldest) {
+	if !program.isAtLeast("1.9.0") {
 		return Program{}, fmt.Errorf("%s is %s, and version 1.9 or later is needed", cmd.Program, program)
 	}
 	return program, nil

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+
+	"github.com/manent-deployer/tfdeploy/internal/address"
+	"github.com/manent-deployer/tfdeploy/internal/capacity"
 )
 
 // Plan makes a saved plan.
@@ -12,6 +15,9 @@ type Plan struct {
 	// Unlocked takes no lock, for a plan that only looks.
 	Unlocked    bool
 	Parallelism int
+
+	Destroy, RefreshOnly bool
+	Only, Replace        []address.Address
 }
 
 // Planned is what a plan reported.
@@ -24,8 +30,16 @@ type Planned struct {
 // Plan runs that command.
 func (c CLI) Plan(ctx context.Context, plan Plan) (Planned, error) {
 	args := append([]string{"plan", "-json", "-input=false", "-detailed-exitcode", "-out=" + plan.Out}, parallelism(plan.Parallelism)...)
-	if plan.Unlocked {
-		args = append(args, "-lock=false")
+	for flag, set := range map[string]bool{"-lock=false": plan.Unlocked, "-destroy": plan.Destroy, "-refresh-only": plan.RefreshOnly} {
+		if set {
+			args = append(args, flag)
+		}
+	}
+	for _, a := range plan.Only {
+		args = append(args, "-target="+a.String())
+	}
+	for _, a := range plan.Replace {
+		args = append(args, "-replace="+a.String())
 	}
 	outcome, err := c.execute(ctx, command{args: args, streams: true, locks: !plan.Unlocked, loadsProviders: true})
 	if err != nil {
@@ -60,11 +74,18 @@ type Apply struct {
 	// LogDir receives the output, in place of the sandbox's.
 	LogDir string
 	OnHook func(Hook)
+	// Turn is from [CLI.TurnToApply].
+	Turn *capacity.Place
 }
 
 func (a Apply) command() command {
 	args := append([]string{"apply", "-json", "-input=false"}, parallelism(a.Parallelism)...)
-	return command{args: append(args, a.Plan), streams: true, locks: true, writes: true, loadsProviders: true, onHook: a.OnHook}
+	return command{args: append(args, a.Plan), streams: true, locks: true, writes: true, loadsProviders: true, onHook: a.OnHook, turn: a.Turn}
+}
+
+// TurnToApply waits until an apply may start.
+func (c CLI) TurnToApply(ctx context.Context) (*capacity.Place, error) {
+	return c.awaitTurn(ctx, Apply{}.command())
 }
 
 // Apply runs that command, and never repeats one that has begun. An error means

@@ -25,6 +25,9 @@ type reader struct {
 	// onLine, if set, hears where each line ends, and whether a later reader can do without it.
 	onLine func(end int64, noise bool)
 
+	// onMessage, if set, sees each line that is whole.
+	onMessage func([]byte)
+
 	offset int64
 	line   []byte
 	// overlong says that line is only the start, and trimmed that a [trimmer] has made a hole in it.
@@ -83,6 +86,9 @@ func (r *reader) endLine() {
 		noise, r.stream.Garbled = r.stream.Garbled, true
 	default:
 		r.stream.add(r.line)
+	}
+	if r.onMessage != nil && !r.trimmed && !r.overlong {
+		r.onMessage(r.line)
 	}
 	if r.onLine != nil {
 		r.onLine(r.offset, noise)

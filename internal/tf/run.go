@@ -24,6 +24,8 @@ type Process struct {
 	Streams bool
 	// OnHook, if set, follows the stream's objects, on the goroutine that called [Run].
 	OnHook func(Hook)
+	// OnLine, if set, sees each whole message, on another goroutine, before [Run] returns.
+	OnLine func([]byte)
 }
 
 // An Outcome is how a command ended, and what it said. Its text is raw, and may hold secrets.
@@ -45,6 +47,7 @@ func Run(ctx context.Context, p Process) (_ *Outcome, err error) {
 		p.Follow = func(stdout *os.File, exited <-chan struct{}) {
 			messages := newReader(&outcome.Stream, io.NewSectionReader(stdout, 0, math.MaxInt64))
 			messages.onLine = newTrimmer(stdout).pass
+			messages.onMessage = p.OnLine
 			follow(messages, exited, p.OnHook)
 		}
 	}

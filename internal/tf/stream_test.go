@@ -76,20 +76,20 @@ func TestWhatRealOutputHolds(t *testing.T) {
 	for _, engine := range engines {
 		sample := func(name string) *Stream { return all[engine+"/"+name] }
 		equal(t, sample("check").OutputActions, map[string]string{"o": "create"})
-		equal(t, sample("check-apply").Outputs.Public(), map[string]string{"o": "1"})
+		equal(t, sample("check-apply").Outputs.Texts(), map[string]string{"o": "1"})
 		equal(t, sample("provisioner").Tainted(), []string{"terraform_data.x"})
 		equal(t, state.IsWhole(sample("dumped").StateDump), true)
 		equal(t, sample("locked-text").HeldLock(), &Lock{"one", "me@here", "OperationTypeApply", "2026-01-02 03:04:05 +0000 UTC"})
 
 		var warnings []string
 		for _, d := range sample("check").Warnings {
-			if variable, file, ok := d.UndeclaredVariable(); ok {
-				warnings = append(warnings, variable, file)
+			if d.IsUndeclaredValue() {
+				warnings = append(warnings, "undeclared")
 			} else if d.IsFailedCheck() {
 				warnings = append(warnings, d.Detail)
 			}
 		}
-		equal(t, warnings, []string{"zone", "terraform.tfvars", "certificate expires soon"})
+		equal(t, warnings, []string{"undeclared", "certificate expires soon"})
 
 		for _, name := range []string{"validation-text", "validation-colour"} {
 			equal(t, sample(name).Errors[0], Diagnostic{
@@ -136,7 +136,7 @@ func TestOnlyAStatesValuesAreKeptWhateverTheirSize(t *testing.T) {
 	equal(t, stream.Errors, []Diagnostic{
 		{Severity: "error", Summary: "Huge", Detail: tooLong}, {Summary: "Long", Detail: "first\n" + tooLong + "\nlast"},
 	})
-	equal(t, []int{len(stream.Outputs.Public()["o"]), len(stream.StateDump) - len(`""`)}, []int{len(huge), len(huge)})
+	equal(t, []int{len(stream.Outputs.Texts()["o"]), len(stream.StateDump) - len(`""`)}, []int{len(huge), len(huge)})
 	equal(t, stream.Garbled, false)
 }
 

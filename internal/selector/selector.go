@@ -1,4 +1,5 @@
-package rollout
+// Package selector matches labels against conditions, such as "region=eu, tier notin (db, cache)".
+package selector
 
 import (
 	"fmt"
@@ -14,8 +15,8 @@ var (
 	membership = regexp.MustCompile(`^(` + word + `)\s+(in|notin)\s*\(([^()]*)\)$`)
 )
 
-// A selector matches the labels that meet all of its conditions.
-type selector []condition
+// A Selector matches the labels that meet all of its conditions.
+type Selector []condition
 
 type condition struct {
 	label   string
@@ -23,11 +24,12 @@ type condition struct {
 	negated bool
 }
 
-func parseSelector(text string) (selector, error) {
+// Parse reads conditions between commas. Without any, all labels match.
+func Parse(text string) (Selector, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
-	var parsed selector
+	var parsed Selector
 	for _, part := range splitConditions(text) {
 		c, ok := parseCondition(strings.TrimSpace(part))
 		if !ok {
@@ -68,7 +70,8 @@ func parseCondition(text string) (condition, bool) {
 	return c, !slices.Contains(c.values, "")
 }
 
-func (s selector) matches(labels map[string]string) bool {
+// Matches reports whether the labels meet every condition.
+func (s Selector) Matches(labels map[string]string) bool {
 	return !slices.ContainsFunc(s, func(c condition) bool {
 		return slices.Contains(c.values, labels[c.label]) == c.negated
 	})

@@ -1,0 +1,50 @@
+package target
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/manent-deployer/tfdeploy/internal/progress"
+	"github.com/manent-deployer/tfdeploy/internal/state"
+)
+
+// Outputs are a state's, without the null ones.
+type Outputs struct {
+	// Public are those that are safe to hand back.
+	Public map[string]string
+	// Withheld are sensitive, or hold a secret.
+	Withheld map[string]string
+}
+
+// Outputs reads the state's present outputs, with no plan and no lock. It reports false if nothing was deployed to it.
+func (s *Session) Outputs(ctx context.Context) (_ Outputs, deployed bool, err error) {
+	if err := s.Blocked(ctx); err != nil {
+		return Outputs{}, false, err
+	}
+	current, err := s.pullIfAny(ctx)
+	if err == nil {
+		err = s.checkRightState(current.State)
+	}
+	if err != nil {
+		return Outputs{}, false, err
+	}
+	return s.fleet.sortOutputs(ctx, current.Outputs), !current.IsNew(), nil
+}
+
+func (f *Fleet) sortOutputs(ctx context.Context, all state.Outputs) Outputs {
+	progress.Enter(ctx, progress.Outputs)
+	sorted, texts := Outputs{Public: map[string]string{}, Withheld: map[string]string{}}, all.Texts()
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		switch {
+		case name == RecordOutput:
+		case !all[name].Sensitive && !progress.SecretsOf(ctx).In(texts[name]):
+			sorted.Public[name] = texts[name]
+		default:
+			if sorted.Withheld[name] = texts[name]; !f.Bundle.Module.Outputs[name].Sensitive {
+				progress.Warn(ctx, progress.OutputWithheld, "output %q holds a secret, and is withheld; mark it as sensitive", name)
+			}
+		}
+	}
+	return sorted
+}
