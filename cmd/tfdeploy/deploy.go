@@ -109,6 +109,7 @@ stage. A rollout's approvals are asked for on the terminal.`,
 		}
 		return out.take(r.deployer.Deploy(ctx, r.Request))
 	})
+	c.operationFlags(cmd)
 	c.claimFlag(cmd)
 	return cmd
 }
@@ -123,6 +124,7 @@ The exit status is 2 if all could be checked and one is not in sync.`,
 	}, func(ctx context.Context, r *release, out *report) error {
 		return out.take(r.deployer.Drift(ctx, r.Request))
 	})
+	c.choiceFlags(cmd)
 	c.claimFlag(cmd)
 	c.markdownFlag(cmd)
 	return cmd

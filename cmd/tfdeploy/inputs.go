@@ -20,6 +20,7 @@ type inputs struct {
 	descriptor, environment, config string
 	imports                         []string
 	claimState                      bool
+	operation                       tfdeploy.Operation
 }
 
 // inputFlags adds -d, -e, -c and --import to a command, for [cli.load].
@@ -53,7 +54,7 @@ func (c *cli) load(read func(config.Files) (*config.Release, error)) (*release, 
 	loaded, loadErr := c.unlessInterrupted(func() (*config.Release, error) { return read(files) })
 	r := &release{Release: loaded}
 	req := &r.Request
-	req.Params.ClaimState = req.Params.ClaimState || c.inputs.claimState
+	c.inputs.applyTo(req)
 	c.release = tfdeploy.ReleaseName{
 		Tenant: req.Tenant, Application: req.Application, Environment: req.Environment, Artifact: req.Artifact.Name, Version: req.Artifact.Version,
 	}

@@ -34,6 +34,7 @@ With it, the plan is sealed in a file, and its digest is what people approve.`,
 	cmd.Flags().StringVar(&path, "out", "", "seal the plan in this `FILE`")
 	keyFlag(cmd, &keyFile)
 	cmd.MarkFlagsRequiredTogether("out", "key-file")
+	c.operationFlags(cmd)
 	c.claimFlag(cmd)
 	c.markdownFlag(cmd)
 	return cmd
