@@ -35,8 +35,10 @@ func checkSameRequest(own, running tfdeploy.Request) error {
 	return wrong.err()
 }
 
-// withoutPins leaves out what may be filled in later without changing what a request asks for.
+// withoutPins leaves out what may be filled in later without changing what a request
+// asks for, and the operation, which a sealed plan brings with it.
 func withoutPins(req tfdeploy.Request) tfdeploy.Request {
+	req.Operation = tfdeploy.Operation{}
 	req.Artifact.Type, req.Artifact.SHA256 = "", ""
 	req.Targets = slices.Clone(req.Targets)
 	for i := range req.Targets {

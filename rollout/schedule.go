@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
@@ -16,45 +17,50 @@ import (
 // Schedule returns the rollout of req, for [tfdeploy.WithSchedule]. It refuses
 // what [Stages] does, and a rollout that needs approvals but has no approver.
 //
-// The schedule keeps its own copy of req and cfg, and refuses to run any other request.
+// The schedule keeps its own copy of req and cfg, and refuses to run any other
+// request. Only the operation may differ: the one that runs decides the stages.
 func Schedule(req tfdeploy.Request, cfg Config, opts ...Option) (tfdeploy.Schedule, error) {
-	stages, err := Stages(req, cfg)
-	if err != nil {
-		return nil, err
-	}
-	r := &runner{
-		stages:          stages,
+	r := runner{
 		interval:        cmp.Or(time.Duration(cfg.Health.Interval), defaultInterval),
-		failuresToStop:  cfg.Health.FailuresToStop,
 		approvalTimeout: cmp.Or(time.Duration(cfg.ApprovalTimeout), approval.DefaultTimeout),
 		clock:           systemClock{},
 	}
+	for _, opt := range opts {
+		opt(&r)
+	}
+	var err error
 	if r.req, err = plain.Copy(req); err != nil {
 		return nil, err
 	}
-	for _, opt := range opts {
-		opt(r)
+	r.cfg = cfg
+	if _, err := r.preparedFor(req.Operation); err != nil {
+		return nil, err
 	}
-	if len(cfg.ApprovalsBetween) > 0 && r.approver == nil {
-		var wrong mistakes
-		wrong.add("approvalsBetween asks for an approval after %q, but there is nobody to ask; nothing was applied; "+
-			"deploy from a terminal or with an approver, or submit the release to the durable runner", cfg.ApprovalsBetween)
-		return nil, wrong.err()
+	if r.cfg, err = plain.Copy(cfg); err != nil {
+		return nil, err
 	}
-	for _, p := range cfg.Health.Probes {
-		r.gates = append(r.gates, p.Gate(r.client))
-	}
-	return r.run, nil
+	return func(ctx context.Context, running tfdeploy.Request, deploy deployFunc) error {
+		if err := checkSameRequest(r.req, running); err != nil {
+			return err
+		}
+		prepared, err := r.preparedFor(running.Operation)
+		if err != nil {
+			return err
+		}
+		return prepared.run(ctx, deploy)
+	}, nil
 }
+
+type deployFunc = func(context.Context, ...tfdeploy.Batch) ([]tfdeploy.TargetResult, error)
 
 // A runner is the logic of a rollout. Package durable replays it after a
 // restart, so it learns of the world only through its clock, gates and approver,
 // and calls them one at a time.
 type runner struct {
 	req             tfdeploy.Request
+	cfg             Config
 	stages          []Stage
 	interval        time.Duration
-	failuresToStop  int
 	approvalTimeout time.Duration
 
 	clock    Clock
@@ -64,10 +70,30 @@ type runner struct {
 	events   func(Event)
 }
 
-func (r *runner) run(ctx context.Context, req tfdeploy.Request, deploy func(context.Context, ...tfdeploy.Batch) ([]tfdeploy.TargetResult, error)) error {
-	if err := checkSameRequest(r.req, req); err != nil {
-		return err
+// preparedFor returns a runner with the stages and gates of one run.
+func (r *runner) preparedFor(operation tfdeploy.Operation) (_ *runner, err error) {
+	run := *r
+	run.req.Operation = operation
+	if run.stages, err = Stages(run.req, r.cfg); err != nil {
+		return nil, err
 	}
+	if r.approver == nil && slices.ContainsFunc(run.stages, func(s Stage) bool { return s.Approval }) {
+		var wrong mistakes
+		wrong.add("approvalsBetween asks for an approval after %q, but there is nobody to ask; nothing was applied; "+
+			"deploy from a terminal or with an approver, or submit the release to the durable runner", r.cfg.ApprovalsBetween)
+		return nil, wrong.err()
+	}
+	run.gates = slices.Clone(r.gates)
+	for _, p := range r.cfg.Health.Probes {
+		run.gates = append(run.gates, p.Gate(r.client))
+	}
+	if operation.Retire {
+		run.gates = nil // What is gone cannot be healthy.
+	}
+	return &run, nil
+}
+
+func (r *runner) run(ctx context.Context, deploy deployFunc) error {
 	for _, stage := range r.stages {
 		if err := r.report(ctx, Event{Kind: EventStage, Stage: stage}); err != nil {
 			return err
@@ -113,7 +139,7 @@ func (r *runner) bake(ctx context.Context, at Checkpoint) error {
 		last := left <= r.interval
 		if red == nil {
 			failures = 0
-		} else if failures++; last || failures >= r.failuresToStop {
+		} else if failures++; last || failures >= r.cfg.Health.FailuresToStop {
 			return stopped(tfdeploy.CodeGateFailed, at.Stage, "is unhealthy (red readings in a row: %d): %w", failures, red)
 		}
 		if last {

@@ -36,8 +36,9 @@ func (s Stage) Hosts() []string {
 	return hosts
 }
 
-// Stages splits the request's targets into stages. Its error has the code
-// [tfdeploy.CodeInvalidRequest] and lists every mistake in cfg.
+// Stages splits the request's targets into stages, and keeps those that its
+// operation chooses. The waves must fit the whole fleet all the same. Its error
+// has the code [tfdeploy.CodeInvalidRequest] and lists every mistake in cfg.
 func Stages(req tfdeploy.Request, cfg Config) ([]Stage, error) {
 	if len(cfg.Waves) == 0 {
 		cfg.Waves = []Wave{{Name: "all"}}
@@ -48,12 +49,27 @@ func Stages(req tfdeploy.Request, cfg Config) ([]Stage, error) {
 	if err := wrong.err(); err != nil {
 		return nil, err
 	}
+	chosen := map[string]bool{}
+	for _, target := range req.Operation.Choose(req.Targets) {
+		chosen[target.Host] = true
+	}
 	var stages []Stage
 	for i, wave := range cfg.Waves {
-		for _, groups := range wave.split(members[i]) {
-			stages = append(stages, wave.stage(len(stages)+1, groups, cfg.MaxUnavailable))
+		if req.Operation.Retire {
+			wave.Bake = 0
 		}
-		stages[len(stages)-1].Approval = slices.Contains(cfg.ApprovalsBetween, wave.Name)
+		before := len(stages)
+		for _, groups := range wave.split(members[i]) {
+			if stage := wave.stage(len(stages)+1, groups, cfg.MaxUnavailable, chosen); len(stage.Batches) > 0 {
+				stages = append(stages, stage)
+			}
+		}
+		if len(stages) > before {
+			stages[len(stages)-1].Approval = slices.Contains(cfg.ApprovalsBetween, wave.Name)
+		}
+	}
+	if len(stages) > 0 && slices.ContainsFunc(req.Targets, func(t tfdeploy.Target) bool { return !chosen[t.Host] }) {
+		stages[len(stages)-1].Approval = false // What it would let through was not chosen.
 	}
 	return stages, nil
 }
@@ -113,17 +129,22 @@ func groupBy(label string, targets []tfdeploy.Target, first []string) []group {
 	return groups
 }
 
-func (w Wave) stage(number int, groups []group, limit Limit) Stage {
+// stage has a batch for each group with a chosen target. A percentage is of the whole group.
+func (w Wave) stage(number int, groups []group, limit Limit, chosen map[string]bool) Stage {
 	stage := Stage{Number: number, Wave: w.Name, Label: w.Name, Bake: w.Bake}
 	var names []string
 	for _, g := range groups {
 		var batch tfdeploy.Batch
 		batch.AtOnce, _ = limit.of(len(g.targets))
 		for _, target := range g.targets {
-			batch.Hosts = append(batch.Hosts, target.Host)
+			if chosen[target.Host] {
+				batch.Hosts = append(batch.Hosts, target.Host)
+			}
 		}
-		stage.Batches = append(stage.Batches, batch)
-		names = append(names, g.name)
+		if len(batch.Hosts) > 0 {
+			stage.Batches = append(stage.Batches, batch)
+			names = append(names, g.name)
+		}
 	}
 	if w.By != "" {
 		stage.Label += " (" + strings.Join(names, ", ") + ")"
