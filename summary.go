@@ -1,19 +1,25 @@
 package tfdeploy
 
-import "github.com/manent-deployer/tfdeploy/internal/summary"
+import (
+	"maps"
+	"slices"
+
+	"github.com/manent-deployer/tfdeploy/internal/summary"
+)
 
 // Text summarizes the result for a terminal, in full: a headline, the release, each
-// target's changes and the warnings. Targets with the same status and changes are
-// grouped, and destructions come first. The errors' messages are in [Result.Err].
+// target's changes with their attributes, its diff if it has one, and the warnings.
+// Targets with the same status and changes are grouped, and destructions come first.
+// The errors' messages are in [Result.Err].
 func (r *Result) Text() string { return r.summary().Text() }
 
 // Markdown summarizes the result for a pull request, like [Result.Text] but with
-// the errors. It stays under 60,000 bytes by leaving out the least grave changes,
-// and then says so. All names and messages are set as code.
+// the errors. It stays under 60,000 bytes by cutting the diffs, which are folded, and
+// then the least grave changes, and says so. All names, values and messages are set as code.
 func (r *Result) Markdown() string { return r.summary().Markdown() }
 
 func (r *Result) summary() summary.Summary {
-	s := summary.Summary{Release: summary.Release(r.Release)}
+	s := summary.Summary{Release: summary.Release(r.Release), Operation: r.Operation.summary()}
 	for _, t := range r.Targets {
 		s.Targets = append(s.Targets, t.summary())
 	}
@@ -26,15 +32,27 @@ func (r *Result) summary() summary.Summary {
 	return s
 }
 
+func (o Operation) summary() summary.Operation {
+	return summary.Operation{
+		Retire: o.Retire, RefreshOnly: o.RefreshOnly, Hosts: o.Hosts, Select: o.Select, Resources: o.Resources,
+		Replace: o.Replace, Adopt: slices.Sorted(maps.Keys(o.Adopt)), Move: slices.Sorted(maps.Keys(o.Move)),
+		Forget: o.Forget, AllowDestroy: o.AllowDestroy,
+	}
+}
+
 func (t TargetResult) summary() summary.Target {
 	s := summary.Target{
 		Host: t.Host, Status: string(t.Status), HasChanges: t.HasChanges, NewState: t.NewState,
-		Add: t.Add, Change: t.Change, Destroy: t.Destroy,
+		Add: t.Add, Change: t.Change, Destroy: t.Destroy, Diff: t.Diff,
 	}
 	for _, c := range t.Resources {
-		s.Objects = append(s.Objects, summary.Object{
+		object := summary.Object{
 			Address: c.Address, Action: string(c.Action), Previous: c.PreviousAddress, Reason: c.Reason, Progress: string(c.Progress),
-		})
+		}
+		if c.Action == ActionUpdate || c.Action == ActionReplace { // A deposed object is a delete at the same address.
+			object.Attributes = t.Attributes[c.Address]
+		}
+		s.Objects = append(s.Objects, object)
 	}
 	for _, o := range t.ChangedOutputs {
 		s.Outputs = append(s.Outputs, summary.Output{Name: o.Name, Action: string(o.Action)})

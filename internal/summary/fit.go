@@ -38,7 +38,8 @@ func byGravity(groups []*group) []item {
 }
 
 // fitGroups writes lines as Markdown, the gravest of all groups first, until the
-// next does not fit. It also counts the rest, in words.
+// next does not fit, and gives the room that is left to the diffs. It also counts
+// the rest, in words.
 func fitGroups(groups []*group, budget int) (body, leftOut string) {
 	shown, dropped := map[*group][]string{}, map[int]int{}
 	for _, it := range byGravity(groups) {
@@ -59,6 +60,7 @@ func fitGroups(groups []*group, budget int) (body, leftOut string) {
 
 	var b strings.Builder
 	hidden := 0
+	folds, droppedDiffs := fitDiffs(groups, budget)
 	for _, g := range groups {
 		switch lines := shown[g]; {
 		case lines == nil:
@@ -68,15 +70,16 @@ func fitGroups(groups []*group, budget int) (body, leftOut string) {
 		default:
 			b.WriteString(g.heading() + diffOpening + strings.Join(lines, "") + more(len(g.lines)-len(lines)) + diffClosing)
 		}
+		b.WriteString(folds[g])
 	}
-	return b.String(), countLeftOut(dropped, hidden)
+	return b.String(), countLeftOut(dropped, droppedDiffs, hidden)
 }
 
 func (g *group) heading() string {
 	return "\n#### " + names(g.hosts, clippedCode, namesBudget) + ": " + g.verdict + "\n"
 }
 
-func countLeftOut(linesByRank map[int]int, targets int) string {
+func countLeftOut(linesByRank map[int]int, diffs, targets int) string {
 	var parts []string
 	for _, rank := range slices.Sorted(maps.Keys(linesByRank)) {
 		var kind string
@@ -89,6 +92,9 @@ func countLeftOut(linesByRank map[int]int, targets int) string {
 			kind = gravity[rank]
 		}
 		parts = append(parts, fmt.Sprint(linesByRank[rank], " ", kind))
+	}
+	if diffs > 0 {
+		parts = append(parts, amount(diffs, "diff"))
 	}
 	if targets > 0 {
 		parts = append(parts, "with all of "+amount(targets, "target"))

@@ -7,13 +7,15 @@ import (
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy/internal/changes"
+	"github.com/manent-deployer/tfdeploy/internal/redact"
 )
 
-// A group is the targets that have the same verdict and lines.
+// A group is the targets that have the same verdict, lines and diff.
 type group struct {
 	hosts   []string
 	verdict string
 	lines   []line // the gravest first
+	diff    string // printable
 }
 
 // A line is one object or output. Its text is printable and on one line.
@@ -70,8 +72,8 @@ func (s Summary) groups() []*group {
 	var groups []*group
 	byContent := map[string]*group{}
 	for _, target := range s.Targets {
-		g := &group{verdict: target.verdict(), lines: target.lines()}
-		content := fmt.Sprintf("%q %#v", g.verdict, g.lines)
+		g := &group{verdict: target.verdict(), lines: target.lines(), diff: strings.TrimRight(redact.Printable(target.Diff), "\n")}
+		content := fmt.Sprintf("%q %#v %s", g.verdict, g.lines, g.diff)
 		if byContent[content] == nil {
 			byContent[content], groups = g, append(groups, g)
 		}
@@ -117,6 +119,9 @@ func (t Target) lines() []line {
 
 func (o Object) note() string {
 	note := o.Reason
+	if len(o.Attributes) > 0 {
+		note = strings.TrimPrefix(note+"; changes "+strings.Join(o.Attributes, ", "), "; ")
+	}
 	if o.Previous != "" {
 		note = strings.TrimPrefix(note+"; was "+o.Previous, "; ")
 	}

@@ -38,7 +38,7 @@ func (s Summary) headline() string {
 	if newStates > 0 {
 		statuses = append(statuses, amount(newStates, "new state"))
 	}
-	headline := amount(len(s.Targets), "target")
+	headline := s.Operation.label() + amount(len(s.Targets), "target")
 	if len(statuses) > 0 {
 		headline += " (" + strings.Join(statuses, ", ") + ")"
 	}
@@ -85,8 +85,8 @@ func work(targets ...Target) string {
 }
 
 // facts are the sentences below the headline.
-func (s Summary) facts(set style) []string {
-	return slices.DeleteFunc([]string{s.Release.sentence(set), s.progress()}, func(fact string) bool { return fact == "" })
+func (s Summary) facts(set style, namesBudget int) []string {
+	return slices.DeleteFunc([]string{s.Release.sentence(set), s.Operation.sentence(set, namesBudget), s.progress()}, func(fact string) bool { return fact == "" })
 }
 
 func (r Release) sentence(set style) string {

@@ -24,7 +24,7 @@ const (
 // users' text is set as code.
 func (s Summary) Markdown() string {
 	head := "### " + s.headline() + "\n"
-	for _, fact := range s.facts(clippedCode) {
+	for _, fact := range s.facts(clippedCode, namesBudget) {
 		head += "\n" + fact + "\n"
 	}
 	head += notesSection("error", s.Errors, errorsBudget)

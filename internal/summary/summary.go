@@ -1,5 +1,5 @@
 // Package summary words a result for people: as text for a terminal, and as
-// Markdown for a pull request. It takes names and actions, never values.
+// Markdown for a pull request. It takes no value but those of a finished diff.
 package summary
 
 import (
@@ -12,6 +12,7 @@ import (
 // A Summary is what is said of one call.
 type Summary struct {
 	Release          Release
+	Operation        Operation
 	Targets          []Target
 	Errors, Warnings []Note
 }
@@ -27,10 +28,14 @@ type Target struct {
 	Objects              []Object
 	Outputs              []Output
 	Drifted              []Drift
+	Diff                 string
 }
 
 // An Object is one object that changes, or one run of an action block.
-type Object struct{ Address, Action, Previous, Reason, Progress string }
+type Object struct {
+	Address, Action, Previous, Reason, Progress string
+	Attributes                                  []string
+}
 
 // An Output is one output that changes.
 type Output struct{ Name, Action string }

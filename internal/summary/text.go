@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"math"
 	"strings"
 	"unicode/utf8"
 )
@@ -14,7 +15,7 @@ const (
 // Text is the summary for a terminal. It is never cut, and leaves the errors'
 // messages to the caller, who has them as an error.
 func (s Summary) Text() string {
-	head := append([]string{s.headline()}, s.facts(asTyped)...)
+	head := append([]string{s.headline()}, s.facts(asTyped, math.MaxInt)...)
 	paragraphs := []string{strings.Join(head, "\n") + "\n"}
 	for _, g := range s.groups() {
 		paragraphs = append(paragraphs, g.text())
@@ -45,6 +46,16 @@ func (g *group) text() string {
 	}
 	for _, l := range g.lines {
 		b.WriteString("  " + l.format(width) + "\n")
+	}
+	if g.diff != "" {
+		b.WriteString("\n")
+		// Indented by four, no line of a value can pass for one of the lines above.
+		for line := range strings.SplitSeq(g.diff, "\n") {
+			if line != "" {
+				b.WriteString("    " + line)
+			}
+			b.WriteString("\n")
+		}
 	}
 	return b.String()
 }
