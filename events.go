@@ -1,9 +1,15 @@
 package tfdeploy
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/manent-deployer/tfdeploy/internal/callback"
+	"github.com/manent-deployer/tfdeploy/internal/progress"
 )
 
 // A Phase is one step of a call.
@@ -98,5 +104,43 @@ func WithEngineLogLevel(level string) Option {
 		s.debugLevel = strings.ToLower(level)
 		return require(slices.Contains([]string{"trace", "debug", "info", "warn", "error"}, s.debugLevel),
 			"the log level is %q, but must be trace, debug, info, warn or error", level)
+	}
+}
+
+// observers are the host's handlers and logger, for one call.
+type observers struct {
+	observing
+	watch   *callback.Watch
+	call    string
+	release ReleaseName
+
+	mu       sync.Mutex // lets one event or line through at a time
+	sequence int
+	ended    bool
+}
+
+func newObservers(hosts observing, call string, req Request, halt func(error)) *observers {
+	watch := &callback.Watch{Limit: cmp.Or(max(req.Params.Timeout, 0), defaultTimeout), Halt: halt}
+	hosts.tracer, hosts.logger = watch.Tracer(hosts.tracer), watch.Logger(hosts.logger).With("call", call, "tenant", req.Tenant,
+		"application", req.Application, "environment", req.Environment, "artifact", req.Artifact.Name, "version", req.Artifact.Version)
+	return &observers{observing: hosts, watch: watch, call: call, release: req.name()}
+}
+
+func (o *observers) emit(ctx context.Context, event Event) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.onEvent == nil || o.ended {
+		return
+	}
+	o.sequence++
+	event.Time, event.Sequence, event.Call, event.Release = time.Now().UTC(), o.sequence, o.call, o.release
+	o.ended = !o.watch.Survives(ctx, "event handler", func() { o.onEvent(event) }) || event.Kind == EventEnd
+}
+
+func (o *observers) log(ctx context.Context, level, text string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if host, _ := progress.Where(ctx); !o.ended {
+		o.ended = !o.watch.Survives(ctx, "log handler", func() { o.onLogLine(LogLine{Time: time.Now().UTC(), Target: host, Level: level, Text: text}) })
 	}
 }

@@ -236,7 +236,8 @@ func (l *ledger) conclude(ctx context.Context, req Request) (*Result, error) {
 			l.tellOf(ctx, e)
 		}
 	}
-	if broken := l.observers.end(ctx); broken != nil && !slices.ContainsFunc(l.errors, func(e *Error) bool { return errors.Is(l.causes[e], broken.Cause) }) {
+	l.observers.emit(ctx, Event{Kind: EventEnd})
+	if broken := l.observers.watch.Failure(); broken != nil && !slices.ContainsFunc(l.errors, func(e *Error) bool { return errors.Is(l.causes[e], broken.Cause) }) {
 		result.Errors, result.Exports = append(result.Errors, fromFault(broken, "", "", l.secrets)), nil
 	}
 	var errs []error

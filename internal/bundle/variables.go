@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/agext/levenshtein"
 
@@ -98,11 +99,12 @@ func (c Code) meant(typed string, target spec.Target, inFiles map[string]string)
 
 var separators = strings.NewReplacer("_", "", "-", "")
 
-// nearMiss tells a slip of the fingers from a sibling, such as max_size from min_size.
+// nearMiss tells a slip of the fingers from a sibling, such as max_size from min_size, or ipv6 from ipv4.
 func nearMiss(typed, name string) bool {
 	const shortest, long = 3, 12
 	a, b := []rune(separators.Replace(strings.ToLower(typed))), []rune(separators.Replace(strings.ToLower(name)))
-	if len(a) > len(b)+2 || len(b) > len(a)+2 {
+	numbered := !slices.Equal(a, b) && slices.Equal(slices.DeleteFunc(slices.Clone(a), unicode.IsDigit), slices.DeleteFunc(slices.Clone(b), unicode.IsDigit))
+	if numbered || len(a) > len(b)+2 || len(b) > len(a)+2 {
 		return false
 	}
 	switch levenshtein.Distance(string(a), string(b), nil) {

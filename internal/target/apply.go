@@ -34,6 +34,9 @@ type Applied struct {
 	Remote   *spec.Remote
 }
 
+// An applier has a session that was reopened for one apply.
+type applier struct{ *Session }
+
 // Apply applies exactly the plan that the guard saw, if that would do anything.
 func (f *Fleet) Apply(ctx context.Context, with access.Access, guarded guard.Guarded) (Applied, error) {
 	planned := guarded.Planned()
@@ -41,15 +44,16 @@ func (f *Fleet) Apply(ctx context.Context, with access.Access, guarded guard.Gua
 		return f.conclude(ctx, with, planned, planned.Outputs), nil
 	}
 	progress.Enter(ctx, progress.Apply)
-	s, err := f.Reopen(ctx, with, planned)
+	session, err := f.Reopen(ctx, with, planned)
 	if err != nil {
 		return Applied{Planned: planned}, err
 	}
-	defer s.Close()
-	s.selectWorkspace()
+	defer session.Close()
+	s := applier{session}
+	s.workspace().use()
 	planned.StateID = s.ID
 
-	outcome, err := s.applyOnRecord(ctx, planned)
+	outcome, err := s.run(ctx, planned)
 	ctx, release := halt.Outlast(ctx)
 	defer release()
 	if err == nil && outcome.Stale() {
@@ -74,7 +78,7 @@ func (f *Fleet) Apply(ctx context.Context, with access.Access, guarded guard.Gua
 }
 
 // applyNothing handles a state that has moved on just now. The new plan is never applied, since no guard has seen it.
-func (s *Session) applyNothing(ctx context.Context, stale plan.Planned) (Applied, error) {
+func (s applier) applyNothing(ctx context.Context, stale plan.Planned) (Applied, error) {
 	again, err := s.planAgain(ctx)
 	if err == nil && again.Outdated {
 		err = errStale()
@@ -85,9 +89,26 @@ func (s *Session) applyNothing(ctx context.Context, stale plan.Planned) (Applied
 	return s.fleet.conclude(ctx, s.access, again, again.Outputs), nil
 }
 
+// run waits for the state's lock. The outcome is nil if the engine never started.
+func (s applier) run(ctx context.Context, planned plan.Planned) (outcome *tf.Outcome, err error) {
+	if err := s.saveSnapshot(ctx); err != nil {
+		return nil, err
+	}
+	// Each try looks at the blocks and marks anew: the lock's holder may have died while it built.
+	s.CLI.LockTimeout = 0
+	s.CLI.Await(ctx, progress.ForLock, func() time.Duration {
+		if outcome, err = s.applyOnRecord(ctx, planned); err == nil && outcome.Interrupts == 0 && outcome.HeldLock() != nil {
+			return s.target.LockTimeout
+		}
+		return 0
+	})
+	s.CLI.LockTimeout = s.target.LockTimeout
+	return outcome, err
+}
+
 // applyOnRecord runs the apply so that the state stays blocked unless the backend
-// is known to have recorded it. The outcome is nil if the engine never started.
-func (s *Session) applyOnRecord(ctx context.Context, planned plan.Planned) (*tf.Outcome, error) {
+// is known to have recorded it.
+func (s applier) applyOnRecord(ctx context.Context, planned plan.Planned) (*tf.Outcome, error) {
 	entry, err := s.blocks().hold(ctx)
 	if err != nil {
 		return nil, err
@@ -137,13 +158,10 @@ func (s *Session) applyOnRecord(ctx context.Context, planned plan.Planned) (*tf.
 }
 
 // prepareApply does what must precede an apply, and returns the record that announces it.
-func (s *Session) prepareApply(ctx context.Context, planned plan.Planned) (recovery.Record, error) {
+func (s applier) prepareApply(ctx context.Context, planned plan.Planned) (recovery.Record, error) {
 	start, err := s.startOf(ctx, planned)
 	if err == nil && s.marks().needed(planned) {
 		err = s.marks().check(ctx)
-	}
-	if err == nil {
-		err = s.saveSnapshot(ctx)
 	}
 	if err != nil {
 		return recovery.Record{}, err

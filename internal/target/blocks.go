@@ -97,7 +97,7 @@ func (b blocks) explainBusy(ctx context.Context, err error) error {
 	}
 	e := fault.New(fault.StateLocked, "%v", recovery.ErrBusy)
 	if b.backend != nil {
-		if exists, _ := b.findState(ctx); exists {
+		if exists, _ := b.workspace().find(ctx); exists {
 			if held, _ := b.CLI.Holder(ctx); held != nil {
 				e.Lock = b.CLI.Locked(held).Lock
 			}

@@ -57,8 +57,11 @@ func (cs *connections) get(key string, init func() (*connection, error)) (*conne
 	return nil, err
 }
 
+// A connector connects a session to a backend.
+type connector struct{ *Session }
+
 // connect sets the sandbox up for the target's backend, and identifies the state.
-func (s *Session) connect(ctx context.Context) (err error) {
+func (s connector) connect(ctx context.Context) (err error) {
 	code, config := s.fleet.Bundle.Code, s.access.Backend
 	kind, mentioned := config.Type, []string(nil)
 	if kind == "" {
@@ -87,7 +90,7 @@ func SharedState(first, second string) string {
 	return fmt.Sprintf("targets %q and %q would share one state; put {host} in the workspace, or in the backend's key or address", first, second)
 }
 
-func (s *Session) useBackend(ctx context.Context, config backend.Config) (*connection, error) {
+func (s connector) useBackend(ctx context.Context, config backend.Config) (*connection, error) {
 	key := fmt.Sprintf("%q %q", config, s.access.Env)
 	if s.fleet.Bundle.Module.DynamicBackend && config.Type == "" {
 		key += fmt.Sprintf("%q %q", s.target.Vars, s.access.Secrets)
@@ -99,7 +102,7 @@ func (s *Session) useBackend(ctx context.Context, config backend.Config) (*conne
 	return conn, os.WriteFile(s.Box.Path(sandbox.Data, tf.BackendFile), conn.file, 0o600)
 }
 
-func (s *Session) initBackend(ctx context.Context, config backend.Config) (*connection, error) {
+func (s connector) initBackend(ctx context.Context, config backend.Config) (*connection, error) {
 	code := s.fleet.Bundle.Code
 	settings, err := module.BackendSettings(config.Settings, backend.IsText)
 	if err != nil {

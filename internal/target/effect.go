@@ -17,16 +17,16 @@ import (
 )
 
 // effectOf finds out what a plan does, from what the engine reported if that leaves no doubt.
-func (s *Session) effectOf(ctx context.Context, planned plan.Planned, reported tf.Planned) (plan.Effect, error) {
+func (p planner) effectOf(ctx context.Context, planned plan.Planned, reported tf.Planned) (plan.Effect, error) {
 	if !reported.Changed {
 		return plan.Effect{}, nil
 	}
 	// The stream has no attribute's name, and nothing of a refresh.
 	list, certain := changes.FromStream(reported.Stream)
-	if _, updates, _ := changes.Count(list); certain && updates == 0 && !s.target.Operation.RefreshOnly {
+	if _, updates, _ := changes.Count(list); certain && updates == 0 && !p.target.Operation.RefreshOnly {
 		return newEffect(list, changes.OutputsFromStream(reported.Stream)), nil
 	}
-	return s.EffectOf(ctx, planned)
+	return p.EffectOf(ctx, planned)
 }
 
 // EffectOf reads what a plan with changes does from its file.

@@ -26,7 +26,7 @@ const (
 )
 
 // failed sums up an apply that has not succeeded. Its outcome is nil if the engine never started.
-func (s *Session) failed(ctx context.Context, planned plan.Planned, outcome *tf.Outcome, err error) (Applied, error) {
+func (s applier) failed(ctx context.Context, planned plan.Planned, outcome *tf.Outcome, err error) (Applied, error) {
 	applied := Applied{Planned: planned}
 	if outcome == nil || !outcome.Began() {
 		return applied, err
@@ -85,7 +85,7 @@ func progressOf(list []changes.Change, outcome *tf.Outcome) []Progress {
 }
 
 // explainFailure is for an apply that failed, and whose state is in the backend.
-func (s *Session) explainFailure(ctx context.Context, planned plan.Planned, outcome *tf.Outcome) error {
+func (s applier) explainFailure(ctx context.Context, planned plan.Planned, outcome *tf.Outcome) error {
 	failure := s.CLI.ApplyFailure(ctx, outcome)
 	if tainted := outcome.Tainted(); len(tainted) > 0 {
 		failure.Fault.Advise("these objects may be half built and tainted; a retry replaces those that are, if allow_destroy lists them:" + fault.Listing(tainted))
@@ -104,7 +104,7 @@ func (s *Session) explainFailure(ctx context.Context, planned plan.Planned, outc
 }
 
 // explainBlock is for an apply that has just left its state blocked.
-func (s *Session) explainBlock(ctx context.Context, entry *recovery.Entry, outcome *tf.Outcome) error {
+func (s applier) explainBlock(ctx context.Context, entry *recovery.Entry, outcome *tf.Outcome) error {
 	if entry.Record.Unsaved {
 		// By what the backend holds now, a recovery can tell that nobody has written since.
 		if current, err := s.briefly().Once().Pull(context.WithoutCancel(ctx)); err == nil && current.Serial > 0 {

@@ -38,7 +38,7 @@ func (m marks) foreign(workspaces []string) ([]string, error) {
 // checkBefore is check for a plan. It shares one listing among the targets, and
 // starts no process for a plan that can build nothing.
 func (m marks) checkBefore(ctx context.Context, planned plan.Planned) error {
-	if !m.backend.LockEndsWithEngine() || len(planned.Changes) == 0 && !m.namesWorkspace() {
+	if !m.backend.LockEndsWithEngine() || len(planned.Changes) == 0 && !m.workspace().isNamed() {
 		return nil
 	}
 	names, err := m.backend.list(ctx, m.CLI)

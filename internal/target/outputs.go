@@ -22,9 +22,9 @@ func (s *Session) Outputs(ctx context.Context) (_ Outputs, deployed bool, err er
 	if err := s.Blocked(ctx); err != nil {
 		return Outputs{}, false, err
 	}
-	current, err := s.pullIfAny(ctx)
+	current, err := s.workspace().pull(ctx)
 	if err == nil {
-		err = s.checkRightState(current.State)
+		err = s.ownership().check(current.State)
 	}
 	if err != nil {
 		return Outputs{}, false, err

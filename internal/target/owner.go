@@ -35,7 +35,12 @@ type record struct {
 	Forgotten []string `json:"forgotten,omitempty"`
 }
 
-func (s *Session) ownRecord() record {
+// ownership judges whether a state is the session's own.
+type ownership struct{ *Session }
+
+func (s *Session) ownership() ownership { return ownership{s} }
+
+func (s ownership) record() record {
 	own := record{Format: recordFormat, Owner: canonical(s.target.Owner), Wiring: s.Modules.Wiring, Forgotten: s.operation().forgotten()}
 	if s.encryption().Plan { // Such a plan hides whether the state's dependencies are out of date.
 		own.Wiring += s.fleet.Bundle.SHA256
@@ -66,8 +71,8 @@ func (r record) declare(code bundle.Code, dir string) error {
 	return module.AddOutput(dir, RecordOutput, string(text))
 }
 
-// checkRightState refuses a state that is not this target's, unless it is to be claimed.
-func (s *Session) checkRightState(found *state.State) error {
+// check refuses a state that is not this target's, unless it is to be claimed.
+func (s ownership) check(found *state.State) error {
 	if err := s.blocks().checkContested(found.Mark); err != nil {
 		return err
 	}
@@ -86,9 +91,9 @@ func recordIn(found *state.State) (stored record, readable bool) {
 	return stored, readable
 }
 
-func (s *Session) checkOwner(found *state.State) error {
+func (s ownership) checkOwner(found *state.State) error {
 	stored, readable := recordIn(found)
-	switch own := s.ownRecord(); {
+	switch own := s.record(); {
 	case s.target.ClaimState || readable && stored.Format == 0:
 	case !readable:
 		return fault.New(fault.WrongState, "the state names its owner in a form that this release of tfdeploy cannot read; nothing was applied").
@@ -101,7 +106,7 @@ func (s *Session) checkOwner(found *state.State) error {
 }
 
 // checkRemembered refuses an empty state in the place of one that had the target's objects.
-func (s *Session) checkRemembered(found *state.State) error {
+func (s ownership) checkRemembered(found *state.State) error {
 	if found.Managed > 0 || s.target.ClaimState {
 		return nil
 	}
@@ -123,8 +128,8 @@ func (s *Session) checkRemembered(found *state.State) error {
 		} else if s.access.Backend.Type == "local" {
 			cause = "this host keeps states on its own disk (local_state_dir)"
 		}
-		return fault.New(fault.WrongState, "this target had a state with objects, and now finds an empty one, since %s; "+
-			"a deploy would build everything again, so nothing was applied", cause).
+		return fault.New(fault.WrongState, "this target had a state with objects, and now finds an empty one (workspace %s), since %s; "+
+			"a deploy would build everything again, so nothing was applied", s.target.Workspace, cause).
 			Advise("put the settings or the state back; to start anew on purpose, deploy once with claim_state")
 	}
 	return nil

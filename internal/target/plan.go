@@ -9,11 +9,9 @@ import (
 
 	"github.com/manent-deployer/tfdeploy/internal/changes"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
-	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/plan"
 	"github.com/manent-deployer/tfdeploy/internal/progress"
 	"github.com/manent-deployer/tfdeploy/internal/sandbox"
-	"github.com/manent-deployer/tfdeploy/internal/state"
 	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 
@@ -22,7 +20,7 @@ func (s *Session) Preview(ctx context.Context) (plan.Planned, error) {
 	if err := s.checkDeployable(ctx); err != nil {
 		return plan.Planned{}, err
 	}
-	planned, err := planner{Session: s, dir: s.Box.Path("preview"), chooseState: (*Session).existingOrScratch}.run(ctx)
+	planned, err := planner{Session: s, dir: s.Box.Path("preview"), chooseState: workspace.existingOrScratch}.run(ctx)
 	if err != nil {
 		return plan.Planned{}, err
 	}
@@ -35,9 +33,9 @@ func (s *Session) Plan(ctx context.Context) (plan.Planned, error) {
 		return plan.Planned{}, err
 	}
 	s.marks().clearStale(ctx)
-	chooseState := (*Session).existingOrNew
+	chooseState := workspace.existingOrNew
 	if s.target.Operation.Retire { // A state that does not exist has nothing to destroy, so that plan is never applied.
-		chooseState = (*Session).existingOrScratch
+		chooseState = workspace.existingOrScratch
 	}
 	var unplanned tree.Snapshot
 	planned, err := planner{
@@ -50,7 +48,7 @@ func (s *Session) Plan(ctx context.Context) (plan.Planned, error) {
 	if err != nil {
 		return plan.Planned{}, err
 	}
-	return planned, s.keepMade(unplanned, planned.Made())
+	return planned, keepMade(s, unplanned, planned.Made())
 }
 
 // Drift is a plan, with the outside changes that it would act on.
@@ -64,11 +62,11 @@ func (s *Session) Drift(ctx context.Context) (Drift, error) {
 	if err := s.Blocked(ctx); err != nil {
 		return Drift{}, err
 	}
-	planned, err := planner{Session: s, dir: s.Box.Path("preview"), chooseState: (*Session).existingOrScratch, unlocked: true}.run(ctx)
+	planned, err := planner{Session: s, dir: s.Box.Path("preview"), chooseState: workspace.existingOrScratch, unlocked: true}.run(ctx)
 	if err != nil || !planned.HasChanges {
 		return Drift{Planned: planned}, err
 	}
-	if err := s.showRelayed(ctx, planned); err != nil {
+	if err := s.relay().show(ctx, planned); err != nil {
 		return Drift{}, err
 	}
 	shown, err := readShown(ctx, s, planned, changes.FromShow)
@@ -85,63 +83,18 @@ func (s *Session) checkDeployable(ctx context.Context) error {
 	return s.blocks().await(ctx)
 }
 
-func (s *Session) existingOrScratch(ctx context.Context) error {
-	if exists, err := s.findState(ctx); err != nil {
-		return err
-	} else if exists {
-		return s.chooseProviders(ctx)
-	}
-	err := s.useScratchState(ctx)
-	s.selectWorkspace()
-	return err
-}
-
-func (s *Session) existingOrNew(ctx context.Context) error {
-	exists, err := s.findState(ctx)
-	if err == nil && !exists {
-		// Before the workspace is created, or a second try would take it for one that was emptied.
-		err = s.checkRemembered(&state.State{})
-	}
-	if err == nil {
-		err = makePrivate(s.access.PrivateDirs)
-	}
-	if err == nil && !exists {
-		err = s.createState(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return s.chooseProviders(ctx)
-}
-
-// keepMade keeps the files that planning has made anywhere in the sandbox,
-// since modules write to "../build" too.
-func (s *Session) keepMade(unplanned tree.Snapshot, made string) error {
-	err := unplanned.MoveChanges(s.Box.Path(), made)
-	if s.Modules.DynamicCalls { // The modules are this target's alone.
-		modules := filepath.Join(made, sandbox.Modules)
-		err = errors.Join(err, os.MkdirAll(modules, 0o700), tree.Copy(s.Box.Path(sandbox.Modules), modules))
-	}
-	// These are the engine's own, and tools leave credentials in the home directory.
-	lockFile := filepath.Join(sandbox.Source, s.fleet.Bundle.ModuleDir, module.LockFile)
-	for _, own := range []string{sandbox.Home, sandbox.Log, sandbox.Providers, lockFile} {
-		err = errors.Join(err, tree.Remove(filepath.Join(made, own)))
-	}
-	return errors.Join(err, s.lend(s.Providers)) // A provider that was lent late has just been moved away.
-}
-
 // Recheck makes sure that a plan is still good. If its state has moved on, that is
 // harmless only when a new plan has nothing to do, as after a crash between targets.
 func (s *Session) Recheck(ctx context.Context, planned plan.Planned) (plan.Planned, error) {
 	if err := s.blocks().await(ctx); err != nil {
 		return plan.Planned{}, err
 	}
-	if exists, err := s.findState(ctx); err != nil {
+	if exists, err := s.workspace().find(ctx); err != nil {
 		return plan.Planned{}, err
 	} else if !exists && s.target.Operation.Retire {
 		planned.Effect, planned.Outdated, planned.Objects = plan.Effect{}, false, 0
 		return planned, nil
-	} else if !exists && s.namesWorkspace() {
+	} else if !exists && s.workspace().isNamed() {
 		return plan.Planned{}, fault.New(fault.PlanStale, "workspace %q was deleted after the plan was made; nothing was applied", s.target.Workspace).Advise("plan again")
 	}
 	if err := s.marks().checkBefore(ctx, planned); err != nil {
@@ -157,7 +110,7 @@ func (s *Session) Recheck(ctx context.Context, planned plan.Planned) (plan.Plann
 		planned.Outputs = current.Outputs
 	}
 	planned.Objects = current.Managed
-	return planned, s.checkRightState(current.State)
+	return planned, s.ownership().check(current.State)
 }
 
 func (s *Session) planAgain(ctx context.Context) (planned plan.Planned, err error) {

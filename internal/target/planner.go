@@ -5,14 +5,16 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/plan"
 	"github.com/manent-deployer/tfdeploy/internal/progress"
-	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/sandbox"
 	"github.com/manent-deployer/tfdeploy/internal/state"
 	"github.com/manent-deployer/tfdeploy/internal/tf"
+	"github.com/manent-deployer/tfdeploy/internal/tree"
 )
 
 // A planner makes one plan in a session.
@@ -21,7 +23,7 @@ type planner struct {
 	// dir receives the plan's files.
 	dir string
 	// chooseState points a sandbox at the state to plan against.
-	chooseState func(*Session, context.Context) error
+	chooseState func(workspace, context.Context) error
 	// before, if set, runs when the sandbox is ready, and the engine has made no file yet.
 	before   func() error
 	unlocked bool
@@ -34,10 +36,10 @@ type planCommand func(context.Context, tf.Plan) (tf.Planned, error)
 // never changes a result, so after a failure with it a new sandbox does without.
 func (p planner) run(ctx context.Context) (plan.Planned, error) {
 	p.fleet.Bundle.WarnOfUnused(ctx, p.Copy, p.target)
-	if err := p.chooseState(p.Session, ctx); err != nil {
+	if err := p.chooseState(p.workspace(), ctx); err != nil {
 		return plan.Planned{}, err
 	}
-	planned, err := p.planWith(ctx, p.planRelayed)
+	planned, err := p.planWith(ctx, p.relay().plan)
 	if !errors.Is(err, errSpoiled) {
 		return planned, err
 	}
@@ -48,7 +50,7 @@ func (p planner) run(ctx context.Context) (plan.Planned, error) {
 	fresh.CLI.Budget = p.CLI.Budget
 	p.Close()
 	*p.Session = *fresh
-	if err := p.chooseState(p.Session, ctx); err != nil {
+	if err := p.chooseState(p.workspace(), ctx); err != nil {
 		return plan.Planned{}, err
 	}
 	return p.direct(ctx)
@@ -61,7 +63,7 @@ func (p planner) direct(ctx context.Context) (plan.Planned, error) {
 func (p planner) planWith(ctx context.Context, command planCommand) (plan.Planned, error) {
 	progress.Enter(ctx, progress.Plan)
 	planned := plan.Planned{Target: p.target, Dir: p.dir, StateID: p.ID, Secrets: p.heldSecrets()}
-	own := p.ownRecord()
+	own := p.ownership().record()
 	err := errors.Join(os.MkdirAll(p.dir, 0o700), own.declare(p.fleet.Bundle.Code, p.Box.ModuleDir()),
 		p.operation().declare(p.Box.ModuleDir(), p.CLI.Program), p.markSensitive(nil))
 	if err == nil && p.before != nil {
@@ -78,7 +80,7 @@ func (p planner) planWith(ctx context.Context, command planCommand) (plan.Planne
 	if err != nil {
 		return plan.Planned{}, err
 	}
-	if err := p.checkRightState(start.State); err != nil {
+	if err := p.ownership().check(start.State); err != nil {
 		return plan.Planned{}, err
 	}
 	if planned.Effect, err = p.effectOf(ctx, planned, reported); err != nil {
@@ -122,7 +124,7 @@ func (p planner) explain(ctx context.Context, err error) error {
 		return err
 	}
 	if current, pullErr := p.briefly().Once().Pull(ctx); pullErr == nil {
-		if wrong := p.checkRightState(current.State); wrong != nil {
+		if wrong := p.ownership().check(current.State); wrong != nil {
 			return wrong
 		}
 	}
@@ -174,16 +176,18 @@ func (s *Session) encryption() module.Encryption {
 	return s.fleet.Bundle.Module.Encryption.Merge(module.ParseEncryption(s.access.Env["TF_ENCRYPTION"]))
 }
 
-// chooseProviders is for a module without a lock file, where only init knows what a workspace's state needs.
-func (s *Session) chooseProviders(ctx context.Context) error {
-	providers := s.fleet.Bundle.Providers
-	if providers.Pinned() || !s.namesWorkspace() {
-		return nil
+// keepMade keeps the files that planning has made anywhere in the sandbox,
+// since modules write to "../build" too.
+func keepMade(s *Session, unplanned tree.Snapshot, made string) error {
+	err := unplanned.MoveChanges(s.Box.Path(), made)
+	if s.Modules.DynamicCalls { // The modules are this target's alone.
+		modules := filepath.Join(made, sandbox.Modules)
+		err = errors.Join(err, os.MkdirAll(modules, 0o700), tree.Copy(s.Box.Path(sandbox.Modules), modules))
 	}
-	if err := providers.Init(ctx, s.Copy, ""); err != nil {
-		return err
+	// These are the engine's own, and tools leave credentials in the home directory.
+	lockFile := filepath.Join(sandbox.Source, s.fleet.Bundle.ModuleDir, module.LockFile)
+	for _, own := range []string{sandbox.Home, sandbox.Log, sandbox.Providers, lockFile} {
+		err = errors.Join(err, tree.Remove(filepath.Join(made, own)))
 	}
-	return s.lend(providers.Held())
+	return errors.Join(err, s.lend(s.Providers)) // A provider that was lent late has just been moved away.
 }
-
-func (s *Session) namesWorkspace() bool { return s.target.Workspace != spec.DefaultWorkspace }

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -89,7 +88,7 @@ func (r repair) nothingToDo() *fault.Error {
 }
 
 func (r repair) discard(ctx context.Context) (*Recovery, error) {
-	if _, err := r.findState(ctx); err != nil {
+	if _, err := r.workspace().find(ctx); err != nil {
 		return nil, err
 	}
 	marked, err := r.marks().discard(ctx)
@@ -147,7 +146,7 @@ func (r repair) pushToBackend(ctx context.Context) (archive string, err error) {
 	if err != nil {
 		return "", stillKept(err)
 	}
-	current, err := r.pullIfAny(ctx)
+	current, err := r.workspace().pull(ctx)
 	if err != nil {
 		return "", stillKept(err)
 	}
@@ -158,35 +157,10 @@ func (r repair) pushToBackend(ctx context.Context) (archive string, err error) {
 	if archive, err = r.entry.NewArchive(current.Text); err != nil {
 		return "", err
 	}
-	if err := r.replace(ctx, current, unsaved); err != nil {
+	if err := r.workspace().replace(ctx, current, unsaved); err != nil {
 		return "", errors.Join(stillKept(err), tree.Remove(archive))
 	}
 	return archive, nil
-}
-
-// replace pushes a state in the place of the one that was checked. With the next
-// serial and no later one, the engine refuses the push after anyone else's write.
-func (s *Session) replace(ctx context.Context, checked, with tf.Pulled) error {
-	exists, err := s.findState(ctx)
-	if err == nil && !exists {
-		err = errors.Join(makePrivate(s.access.PrivateDirs), s.createState(ctx))
-	}
-	if err != nil {
-		return err
-	}
-	next := state.Mark{Lineage: cmp.Or(with.Lineage, checked.Lineage), Serial: checked.Serial + 1}
-	text, err := state.WithMark(with.Text, next)
-	path := s.Box.Path(recovery.StateFile)
-	if err == nil {
-		err = os.WriteFile(path, text, 0o600)
-	}
-	if err == nil {
-		err = s.CLI.Push(ctx, path)
-	}
-	if err == nil {
-		s.fleet.remember(ctx, s.access, s.ID, next, with.Managed > 0)
-	}
-	return err
 }
 
 func stillKept(err error) error {
@@ -232,7 +206,7 @@ func (r repair) readUnsaved(ctx context.Context) (tf.Pulled, error) {
 		return tf.Pulled{}, err
 	}
 	defer reader.Close()
-	if err := errors.Join(reader.useScratchState(ctx), os.WriteFile(reader.Box.Path(sandbox.Data, scratchState), text, 0o600)); err != nil {
+	if err := errors.Join(reader.workspace().useScratch(ctx), os.WriteFile(reader.Box.Path(sandbox.Data, scratchState), text, 0o600)); err != nil {
 		return tf.Pulled{}, err
 	}
 	return reader.CLI.Pull(ctx)

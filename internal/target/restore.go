@@ -16,19 +16,19 @@ import (
 )
 
 // saveSnapshot comes before an apply, if the host keeps snapshots.
-func (s *Session) saveSnapshot(ctx context.Context) error {
+func (s applier) saveSnapshot(ctx context.Context) error {
 	if s.fleet.Snapshots == nil {
 		return nil
 	}
 	current, err := s.CLI.Pull(ctx)
 	if err == nil {
-		_, err = s.keep(ctx, current)
+		_, err = keepSnapshot(ctx, s.Session, current)
 	}
 	return err
 }
 
-// keep returns the new snapshot's ID, or "" for a state that has nothing to keep.
-func (s *Session) keep(ctx context.Context, current tf.Pulled) (id string, _ error) {
+// keepSnapshot returns the new snapshot's ID, or "" for a state that has nothing to keep.
+func keepSnapshot(ctx context.Context, s *Session, current tf.Pulled) (id string, _ error) {
 	if current.IsNew() {
 		return "", nil
 	}
@@ -64,7 +64,7 @@ type Restored struct {
 
 // Restore puts a snapshot back. If the state would forget objects, confirm must agree.
 func (s *Session) Restore(ctx context.Context, id string, confirm func(forgotten []string) error) (Restored, error) {
-	old, err := s.loadSnapshot(id)
+	old, err := loadSnapshot(s.fleet.Snapshots, s.ID, id)
 	if err != nil {
 		return Restored{}, err
 	}
@@ -80,7 +80,7 @@ func (s *Session) Restore(ctx context.Context, id string, confirm func(forgotten
 		return Restored{}, blocked(entry.Record, entry.Dir)
 	}
 	progress.Enter(ctx, progress.Restore)
-	current, err := s.pullIfAny(ctx)
+	current, err := s.workspace().pull(ctx)
 	if err != nil {
 		return Restored{}, err
 	} else if !current.IsNew() && current.Lineage != old.Lineage {
@@ -92,20 +92,20 @@ func (s *Session) Restore(ctx context.Context, id string, confirm func(forgotten
 		lost = append(lost, changes.Change{Address: object, Action: changes.Forget, Reason: "it is not in the snapshot"})
 		done.Forgotten = append(done.Forgotten, progress.SecretsOf(ctx).Name(object))
 	}
-	if err := errors.Join(s.checkOwner(current.State), guard.CheckProtect(ctx, s.target.Rules, lost)); err != nil {
+	if err := errors.Join(s.ownership().checkOwner(current.State), guard.CheckProtect(ctx, s.target.Rules, lost)); err != nil {
 		return Restored{}, err
 	}
 	if err := confirm(slices.Clone(done.Forgotten)); err != nil {
 		return Restored{}, err
 	}
-	if done.Saved, err = s.keep(ctx, current); err != nil {
+	if done.Saved, err = keepSnapshot(ctx, s, current); err != nil {
 		return Restored{}, err
 	}
-	return done, s.replace(ctx, current, old)
+	return done, s.workspace().replace(ctx, current, old)
 }
 
-func (s *Session) loadSnapshot(id string) (tf.Pulled, error) {
-	text, err := s.fleet.Snapshots.Load(s.ID, id)
+func loadSnapshot(store *snapshot.Store, stateID, id string) (tf.Pulled, error) {
+	text, err := store.Load(stateID, id)
 	var old *state.State
 	if err == nil {
 		old, err = state.Read(bytes.NewReader(text))

@@ -25,21 +25,26 @@ type SchemaCache struct {
 // errSpoiled means that a command ran through the schema cache, and its work is void.
 var errSpoiled = errors.New("the command's work is void")
 
-// planRelayed is the engine's plan, through the schema cache where that can be used.
-func (s *Session) planRelayed(ctx context.Context, cmd tf.Plan) (reported tf.Planned, err error) {
-	err = s.relayed(ctx, "plan", func(cli tf.CLI) error {
+// A relay runs a session's commands through the schema cache.
+type relay struct{ *Session }
+
+func (s *Session) relay() relay { return relay{s} }
+
+// plan is the engine's plan, through the schema cache where that can be used.
+func (s relay) plan(ctx context.Context, cmd tf.Plan) (reported tf.Planned, err error) {
+	err = s.run(ctx, "plan", func(cli tf.CLI) error {
 		reported, err = cli.Plan(ctx, cmd)
 		return err
 	})
 	return reported, err
 }
 
-// showRelayed gets the JSON form of a plan that is never applied. What a guard sees owes nothing to the cache.
-func (s *Session) showRelayed(ctx context.Context, planned plan.Planned) error {
+// show gets the JSON form of a plan that is never applied. What a guard sees owes nothing to the cache.
+func (s relay) show(ctx context.Context, planned plan.Planned) error {
 	if s.shown == planned.Dir {
 		return nil
 	}
-	err := s.relayed(ctx, "show", func(cli tf.CLI) error { return cli.Show(ctx, tf.Show{Plan: planned.File(), Out: s.shownPath()}) })
+	err := s.run(ctx, "show", func(cli tf.CLI) error { return cli.Show(ctx, tf.Show{Plan: planned.File(), Out: s.shownPath()}) })
 	if err == nil {
 		s.shown = planned.Dir
 	} else if errors.Is(err, errSpoiled) {
@@ -48,39 +53,39 @@ func (s *Session) showRelayed(ctx context.Context, planned plan.Planned) error {
 	return err
 }
 
-// relayed runs a command through the cache, or directly if that is off or cannot
+// run runs a command through the cache, or directly if that is off or cannot
 // start. A failure that a direct run might not share is errSpoiled.
-func (s *Session) relayed(ctx context.Context, name string, command func(tf.CLI) error) error {
+func (s relay) run(ctx context.Context, name string, command func(tf.CLI) error) error {
 	if !s.fleet.SchemaCache.On {
 		return command(s.CLI)
 	}
 	bypass := func(reason error) {
 		progress.Log(ctx).InfoContext(ctx, "tfdeploy: schema cache bypassed", "command", name, "reason", progress.SecretsOf(ctx).Message(reason.Error()))
 	}
-	relay, err := s.startRelay(ctx)
+	started, err := s.start(ctx)
 	if err != nil {
 		if !errors.Is(err, schemacache.ErrNoGain) {
 			bypass(err)
 		}
 		return command(s.CLI)
 	}
-	err = command(s.CLI.With(relay.Env()).Once())
-	doubt, failure := relay.Close(), tf.Failed(err)
+	err = command(s.CLI.With(started.Env()).Once())
+	doubt, failure := started.Close(), tf.Failed(err)
 	switch {
 	case err != nil && (failure == nil || failure.Fault.Code == fault.StateLocked || len(s.sensitiveOutputs(err, nil)) > 0):
 		return err
 	case doubt == nil && err != nil:
 		doubt = fmt.Errorf("the engine failed (%s)", failure.Outcome.Ending)
 	case doubt == nil:
-		progress.Log(ctx).DebugContext(ctx, "tfdeploy: schema cache used", "command", name, "schemas", relay.Served())
+		progress.Log(ctx).DebugContext(ctx, "tfdeploy: schema cache used", "command", name, "schemas", started.Served())
 		return nil
 	}
 	bypass(doubt)
 	return errSpoiled
 }
 
-// startRelay counts against the target's timeout, since it may wait for a provider.
-func (s *Session) startRelay(ctx context.Context) (relay *schemacache.Relay, err error) {
+// start counts against the target's timeout, since it may wait for a provider.
+func (s relay) start(ctx context.Context) (started *schemacache.Relay, err error) {
 	if err := s.CLI.Check(ctx); err != nil {
 		return nil, err
 	}
@@ -96,12 +101,12 @@ func (s *Session) startRelay(ctx context.Context) (relay *schemacache.Relay, err
 		}
 		config.Providers = append(config.Providers, schemacache.Provider{Address: p.Address, Dir: p.PackageDir(), Hash: fmt.Sprint(p.Hashes, stamp), Size: p.Size})
 	}
-	s.CLI.Budget.Spend(ctx, func(ctx context.Context) { relay, err = schemacache.Start(ctx, config) })
-	return relay, err
+	s.CLI.Budget.Spend(ctx, func(ctx context.Context) { started, err = schemacache.Start(ctx, config) })
+	return started, err
 }
 
 // typesInUse names the types of the module, its children and the state, among other words.
-func (s *Session) typesInUse(ctx context.Context) ([]string, error) {
+func (s relay) typesInUse(ctx context.Context) ([]string, error) {
 	addresses, err := s.CLI.Once().Addresses(ctx)
 	return slices.Concat(s.Modules.Types, strings.Split(strings.Join(addresses, "."), ".")), err
 }

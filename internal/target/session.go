@@ -63,7 +63,7 @@ func (f *Fleet) Open(ctx context.Context, with access.Access) (*Session, error) 
 		if s.Modules, err = f.Bundle.ModulesFor(ctx, s.Copy, with); err != nil {
 			return err
 		}
-		if err := s.connect(ctx); err != nil {
+		if err := (connector{s}).connect(ctx); err != nil {
 			return err
 		}
 		return s.lend(f.Bundle.Providers.Held())
@@ -76,7 +76,7 @@ func (f *Fleet) Reopen(ctx context.Context, with access.Access, planned plan.Pla
 		if err := tree.CopyIfAny(planned.Made(), s.Box.Path()); err != nil {
 			return err
 		}
-		if err := s.connect(ctx); err != nil {
+		if err := (connector{s}).connect(ctx); err != nil {
 			return err
 		}
 		// A saved plan writes to the backend that it was made with, whatever init was told.
@@ -131,7 +131,7 @@ func (s *Session) heldSecrets() map[string]string {
 func (s *Session) Protected(ctx context.Context) ([]string, error) {
 	if len(guard.Literal(s.target.Rules.Protect)) == 0 {
 		return nil, nil
-	} else if exists, err := s.findState(ctx); !exists {
+	} else if exists, err := s.workspace().find(ctx); !exists {
 		return nil, err
 	}
 	addresses, err := s.CLI.Addresses(ctx)

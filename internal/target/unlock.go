@@ -11,7 +11,7 @@ import (
 
 // Unlock releases the lock with this ID, and checks that it is gone.
 func (s *Session) Unlock(ctx context.Context, id string) error {
-	if exists, err := s.findState(ctx); !exists {
+	if exists, err := s.workspace().find(ctx); !exists {
 		return err
 	}
 	progress.Enter(ctx, progress.Unlock)

@@ -10,18 +10,6 @@ import (
 	"strings"
 )
 
-// ValuesOf makes [Params.Values] or [Target.Values] of a struct or a map, as encoding/json sees it.
-func ValuesOf(variables any) (values map[string]json.RawMessage, err error) {
-	encoded, err := json.Marshal(variables)
-	if err == nil {
-		err = json.Unmarshal(encoded, &values)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the variables must be a struct or a map that JSON can hold: %w", err)
-	}
-	return values, nil
-}
-
 // WithSensitiveOutputs fills [TargetResult.Sensitive]. By default those outputs are only named.
 func WithSensitiveOutputs() Option {
 	return func(s *settings) error { s.sensitiveOutputs = true; return nil }
