@@ -59,11 +59,14 @@ func (t TargetResult) Decode(into any) error {
 func (t TargetResult) decodeOutput(name string, field reflect.Value, optional bool) error {
 	text, public := t.Outputs[name]
 	hidden, revealed := t.Sensitive[name]
-	if into, ok := field.Addr().Interface().(*Sensitive); ok && (public || revealed) {
-		if *into = hidden; public {
-			*into = sensitive(text)
+	if public {
+		hidden = sensitive(text)
+	}
+	for _, value := range []reflect.Value{reflect.ValueOf(hidden), reflect.ValueOf(&hidden)} {
+		if field.Type() == value.Type() && (public || revealed) {
+			field.Set(value)
+			return nil
 		}
-		return nil
 	}
 	switch {
 	case slices.Contains(t.Withheld, name):
@@ -75,9 +78,10 @@ func (t TargetResult) decodeOutput(name string, field reflect.Value, optional bo
 	}
 	// A string comes bare, so only the field tells "007" from a number, and "null" from none.
 	quoted, _ := json.Marshal(text)
-	if field.Kind() != reflect.Interface && json.Unmarshal(quoted, field.Addr().Interface()) == nil {
+	takesAll := field.Kind() == reflect.Interface || field.Type() == reflect.TypeFor[json.RawMessage]()
+	if !takesAll && json.Unmarshal(quoted, field.Addr().Interface()) == nil {
 		return nil
-	} else if field.Kind() == reflect.Interface && !json.Valid([]byte(text)) {
+	} else if takesAll && !json.Valid([]byte(text)) {
 		text = string(quoted)
 	}
 	if err := json.Unmarshal([]byte(text), field.Addr().Interface()); err != nil {

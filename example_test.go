@@ -210,6 +210,7 @@ func ExamplePlan_Seal() {
 		log.Print(err)
 		return
 	}
+	defer approved.Close()
 	result, err := deployer.Apply(ctx, approved)
 	fmt.Println(result.Outputs, err)
 }

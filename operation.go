@@ -80,7 +80,13 @@ func (m *mistakes) checkChoice(o Operation, targets []Target) {
 			m.Add("the request has no target %q", host)
 		}
 	}
-	if _, err := selector.Parse(o.Select); err != nil {
+	conditions, err := selector.Parse(o.Select)
+	for _, label := range conditions.Labels() { // Negated, a mistyped one would choose every target.
+		if !slices.ContainsFunc(targets, func(t Target) bool { _, has := t.Labels[label]; return has }) {
+			m.Add("select has %q, but no target has the label %q", o.Select, label)
+		}
+	}
+	if err != nil {
 		m.Add("select: %v", err)
 	} else if len(m.List) == before && len(targets) > 0 && len(o.Choose(targets)) == 0 {
 		m.Add("no chosen target has labels that meet %q", o.Select)

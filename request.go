@@ -54,6 +54,7 @@ type Target struct {
 
 	// Remote is the [TargetResult.Remote] of the last deploy, from a host that
 	// deploys on several machines. An empty state in its place is [CodeWrongState].
+	// One without an ID says that the last deploy, on whatever machine, left no objects.
 	Remote *RemoteState `json:"remote,omitempty"`
 	// Modules is a [State.Modules] from earlier. Other child modules are refused.
 	Modules string `json:"modules,omitempty"`

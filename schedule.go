@@ -106,6 +106,8 @@ func (r *rollout) afterReplacing() string {
 	switch {
 	case len(r.call.req.Operation.Replace) == 0 || len(left) == len(r.release.spec.Targets):
 		return ""
+	case r.call.req.Operation.AllowUnmatched: // The host knows which targets are left.
+		return "a retry would replace again"
 	case len(left) == 0:
 		return "a retry would replace again; no target is left, so finish with an ordinary deploy"
 	}

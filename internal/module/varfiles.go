@@ -1,6 +1,7 @@
 package module
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,11 +43,12 @@ func OriginalName(file string) string {
 
 // Constant writes a JSON value as HCL. Its strings and keys pass through expand, and then stay text.
 func Constant(value []byte, expand func(string) string) (string, error) {
-	if !json.Valid(value) || !utf8.Valid(value) {
+	var compact bytes.Buffer
+	if json.Compact(&compact, value) != nil || !utf8.Valid(value) {
 		return "", errors.New("its value is not valid JSON")
 	}
-	// JSON is HCL, but for its strings. Those hold no bare quote, so each is found by one search.
-	return jsonString.ReplaceAllStringFunc(string(value), func(quoted string) string {
+	// On one line, JSON is HCL, but for its strings. Those hold no bare quote, so each is found by one search.
+	return jsonString.ReplaceAllStringFunc(compact.String(), func(quoted string) string {
 		var text string
 		_ = json.Unmarshal([]byte(quoted), &text)
 		return string(stringTokens(expand(text)).Bytes())

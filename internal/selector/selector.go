@@ -76,3 +76,11 @@ func (s Selector) Matches(labels map[string]string) bool {
 		return slices.Contains(c.values, labels[c.label]) == c.negated
 	})
 }
+
+// Labels returns the names that the conditions are about.
+func (s Selector) Labels() (names []string) {
+	for _, c := range s {
+		names = append(names, c.label)
+	}
+	return names
+}

@@ -58,7 +58,7 @@ type Header struct {
 
 func (s Store) path(stateID, id string) string { return filepath.Join(s.Dir, stateID, id+extension) }
 
-// Save stores a state under a new ID, and removes the oldest beyond Keep.
+// Save stores a state under a new ID.
 func (s Store) Save(h Header, state []byte) (Header, error) {
 	h.Format, h.Created = formatVersion, time.Now().UTC().Truncate(time.Millisecond)
 	h.ID = h.Created.Format("20060102T150405.000Z-") + strings.ToLower(rand.Text()[:4])
@@ -72,16 +72,17 @@ func (s Store) Save(h Header, state []byte) (Header, error) {
 	if err := errors.Join(err, writeErr, plain.Close(), os.MkdirAll(filepath.Join(s.Dir, h.StateID), 0o700)); err != nil {
 		return h, err
 	}
-	if err := tree.WriteFile(s.path(h.StateID, h.ID), file.Bytes()); err != nil {
-		return h, err
-	}
-	ids, _ := s.ids(h.StateID) // The next save removes what this one cannot.
+	return h, tree.WriteFile(s.path(h.StateID, h.ID), file.Bytes())
+}
+
+// Prune removes a state's oldest snapshots beyond Keep. The next call removes what this one cannot.
+func (s Store) Prune(stateID, newest string) {
+	ids, _ := s.ids(stateID)
 	for _, old := range ids[min(s.Keep, len(ids)):] {
-		if old != h.ID { // The clock may have been set back.
-			_ = os.Remove(s.path(h.StateID, old))
+		if old != newest { // The clock may have been set back.
+			_ = os.Remove(s.path(stateID, old))
 		}
 	}
-	return h, nil
 }
 
 // ids lists a state's snapshots, newest first.
@@ -147,6 +148,8 @@ func (s Store) read(stateID, id string, state io.Writer, limit int64) (h Header,
 		return h, errors.New("it is damaged, or needs a later release of tfdeploy")
 	case h.StateID != stateID:
 		return h, ErrOtherState
+	case h.ID != id:
+		return h, errors.New("its file was renamed from " + h.ID)
 	}
 	if _, err := io.Copy(state, io.LimitReader(plain, limit)); err != nil {
 		return h, errors.New("it was cut short or changed")

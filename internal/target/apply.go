@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/manent-deployer/tfdeploy/internal/access"
@@ -70,7 +71,7 @@ func (f *Fleet) Apply(ctx context.Context, with access.Access, guarded guard.Gua
 		progress.Enter(ctx, progress.Outputs)
 		current, err := s.CLI.Pull(ctx)
 		if err != nil {
-			return Applied{Planned: planned}, afterApply(err)
+			return Applied{Planned: planned, Progress: slices.Repeat([]Progress{Done}, len(planned.Changes))}, afterApply(err)
 		}
 		outputs = current.Outputs
 	}

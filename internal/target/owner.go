@@ -107,7 +107,8 @@ func (s ownership) checkOwner(found *state.State) error {
 
 // checkRemembered refuses an empty state in the place of one that had the target's objects.
 func (s ownership) checkRemembered(found *state.State) error {
-	if found.Managed > 0 || s.target.ClaimState {
+	knownEmpty := s.target.Remote != nil && s.target.Remote.StateID == ""
+	if found.Managed > 0 || s.target.ClaimState || knownEmpty {
 		return nil
 	}
 	dir := s.fleet.Bundle.Site.Recovery

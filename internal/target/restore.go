@@ -21,8 +21,12 @@ func (s applier) saveSnapshot(ctx context.Context) error {
 		return nil
 	}
 	current, err := s.CLI.Pull(ctx)
-	if err == nil {
-		_, err = keepSnapshot(ctx, s.Session, current)
+	if err != nil {
+		return err
+	}
+	id, err := keepSnapshot(ctx, s.Session, current)
+	if id != "" {
+		s.fleet.Snapshots.Prune(s.ID, id)
 	}
 	return err
 }
@@ -101,7 +105,11 @@ func (s *Session) Restore(ctx context.Context, id string, confirm func(forgotten
 	if done.Saved, err = keepSnapshot(ctx, s, current); err != nil {
 		return Restored{}, err
 	}
-	return done, s.workspace().replace(ctx, current, old)
+	if err := s.workspace().replace(ctx, current, old); err != nil {
+		return Restored{}, err
+	}
+	s.fleet.Snapshots.Prune(s.ID, done.Saved) // only now, since the restored one may be the oldest
+	return done, nil
 }
 
 func loadSnapshot(store *snapshot.Store, stateID, id string) (tf.Pulled, error) {
