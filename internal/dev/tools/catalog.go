@@ -21,6 +21,8 @@ var groups = map[string][]tool{
 		server("consul", "1.7.3", conda("consul"), onPath),
 		server("conftest", "0.68.0", conda("conftest"), onPath),
 		server("opa", "1.17.0", conda("opa"), onPath),
+		server("prometheus", "2.34.0", conda("prometheus"), onPath),
+		server("prometheus-alertmanager", "0.25", debian, onPath),
 		server("fake-gcs-server", "1.56.1", goInstall("github.com/fsouza/fake-gcs-server")),
 		server("azurite-blob", "3.37.0", npm("azurite")),
 		moto,

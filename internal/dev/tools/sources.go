@@ -34,6 +34,17 @@ func condaWithDependencies(name string, more ...string) source {
 	}
 }
 
+// debian unpacks the package of that name, in the version that the machine's
+// release has. That needs no root, and starts no service.
+func debian(ctx context.Context, o order) (string, error) {
+	if err := os.Mkdir(o.dir, 0o755); err != nil {
+		return "", err
+	}
+	unpack := exec.CommandContext(ctx, "sh", "-c", `apt-get download "$0" && dpkg-deb --extract ./*.deb . && rm ./*.deb`, o.name)
+	unpack.Dir = o.dir
+	return filepath.Join(o.dir, "usr", "bin", o.name), execute(unpack)
+}
+
 func goInstall(pkg string) source {
 	return func(ctx context.Context, o order) (string, error) {
 		build := exec.CommandContext(ctx, "go", "install", pkg+"@v"+o.version)
