@@ -86,10 +86,10 @@ func (a approved) planAndSeal(ctx context.Context, deployer *tfdeploy.Deployer, 
 		return err
 	}
 	plan, err := deployer.Plan(ctx, j.req)
-	defer plan.Close()
 	if j.result = plan.Result().Targets[0]; err != nil {
 		return err
 	}
+	defer plan.Close()
 	return a.shelf.draft(&j.seal, plan, a.key)
 }
 
