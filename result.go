@@ -204,7 +204,7 @@ const (
 	WarningMarkLeft           WarningCode = "mark_left"           // the mark of a finished apply is still in the backend
 	WarningPartial            WarningCode = "partial"             // the run leaves out targets or objects
 	WarningNotAdopted         WarningCode = "not_adopted"         // the state has an object at that address already
-	WarningLeftOut            WarningCode = "left_out"            // a directory has files that are not deployed
+	WarningLeftOut            WarningCode = "left_out"            // files of a directory source, or snapshots that cannot be read
 	WarningDebugLog           WarningCode = "debug_log"           // the engine's log may hold values
 	WarningPolicy             WarningCode = "policy"              // a guard objects, and lets the plan pass
 	WarningEngine             WarningCode = "engine"              // one of the engine's own

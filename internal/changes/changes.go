@@ -76,10 +76,11 @@ func FromStream(stream *tf.Stream) ([]Change, bool) {
 	if len(stream.Invocations) > 0 || stream.Garbled || stream.Summary == nil || *stream.Summary != (tf.Summary{Add: add, Change: change}) {
 		return nil, false
 	}
-	return sorted(changes), true
+	return Sorted(changes), true
 }
 
-func sorted(changes []Change) []Change {
+// Sorted sorts changes by address, in place.
+func Sorted(changes []Change) []Change {
 	slices.SortFunc(changes, func(a, b Change) int {
 		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Action, b.Action), cmp.Compare(a.Reason, b.Reason))
 	})

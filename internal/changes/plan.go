@@ -107,7 +107,7 @@ func (p *Plan) List() []Change {
 	for _, name := range p.strange {
 		changes = append(changes, Change{Address: "the plan", Action: unknown(name)})
 	}
-	return sorted(changes)
+	return Sorted(changes)
 }
 
 // An Output is what a plan does to one output: [Create], [Update] or [Delete].

@@ -14,5 +14,5 @@ func (p *Plan) Refreshes() []Change {
 			changes = append(changes, change)
 		}
 	}
-	return sorted(changes)
+	return Sorted(changes)
 }

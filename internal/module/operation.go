@@ -8,7 +8,11 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-const operationFile = "operation.tf"
+const (
+	operationFile = "operation.tf"
+	// ForgottenPrefix starts the name that an instance moves to on its way out of the state.
+	ForgottenPrefix = "tfdeploy_forgotten_"
+)
 
 // Statements are import, moved and removed blocks for one run.
 type Statements struct{ file *hclwrite.File }

@@ -46,7 +46,7 @@ func (o operation) declare(dir string, program tf.Program) error {
 }
 
 func wayOut(from address.Address, i int) address.Address {
-	return from.Sibling(fmt.Sprint("tfdeploy_forgotten_", i))
+	return from.Sibling(fmt.Sprint(module.ForgottenPrefix, i))
 }
 
 // list returns a plan's changes under the addresses that the operator knows.
@@ -68,23 +68,30 @@ func (o operation) list(shown *changes.Plan) []changes.Change {
 			list[i].Reason = "on request"
 		}
 	}
-	return list
+	return changes.Sorted(list)
 }
 
-// forgotten stands for the addresses to forget. The state keeps it until its next
-// deploy, which is how a repeat is told from a mistyped address.
-func (o operation) forgotten() (digests []string) {
-	for _, from := range o.Forget {
-		digests = append(digests, fmt.Sprintf("%.8x", sha256.Sum256([]byte(from.String()))))
+// receipts stand for the moves and the addresses to forget. The state keeps them
+// until its next deploy, which is how a repeat is told from a mistyped address.
+func (o operation) receipts() (all []string) {
+	for _, move := range o.Move {
+		all = append(all, receipt(move.From, move.To))
 	}
-	return digests
+	for _, from := range o.Forget {
+		all = append(all, receipt(from))
+	}
+	return all
+}
+
+func receipt(of ...address.Address) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", of)))
 }
 
 // unmatched returns the addresses that mean nothing to this target's plan.
 func (o operation) unmatched(ctx context.Context, list []changes.Change, start state.Start) (idle []string) {
 	anyChange := func(match func(changes.Change) bool) bool { return slices.ContainsFunc(list, match) }
 	need := func(a address.Address, matched bool) {
-		if !matched {
+		if !matched && !slices.Contains(idle, a.String()) {
 			idle = append(idle, a.String())
 		}
 	}
@@ -101,23 +108,33 @@ func (o operation) unmatched(ctx context.Context, list []changes.Change, start s
 			progress.Warn(ctx, progress.NotAdopted, "the state has %s already, so nothing was adopted for it", adoption.To)
 		}
 	}
-	for _, move := range o.Move {
-		need(move.From, start.Has(move.To.Contains) || anyChange(func(c changes.Change) bool { return move.From.Contains(c.Previous) }))
-	}
 	earlier, _ := recordIn(start.State)
-	for i, a := range o.Forget {
-		need(a, slices.Contains(earlier.Forgotten, o.forgotten()[i]) ||
+	for _, move := range o.Move {
+		need(move.From, slices.Contains(earlier.Receipts, receipt(move.From, move.To)) || anyChange(func(c changes.Change) bool { return move.From.Contains(c.Previous) }))
+	}
+	for _, a := range o.Forget {
+		need(a, slices.Contains(earlier.Receipts, receipt(a)) ||
 			anyChange(func(c changes.Change) bool { return c.Action == changes.Forget && a.Contains(c.Address) }))
 	}
 	return idle
 }
 
-// checkMoves refuses a move to an address that the module lacks, which the engine would plan as a destroy.
+// checkMoves refuses a move that the engine would plan as a destroy.
 func (o operation) checkMoves(list []changes.Change) error {
 	for _, move := range o.Move {
-		if slices.ContainsFunc(list, func(c changes.Change) bool {
-			return c.Action == changes.Delete && move.From.Contains(c.Previous) && move.To.Is(c.Address)
-		}) {
+		moved, kept := 0, 0
+		for _, c := range list {
+			switch {
+			case move.From.Contains(c.Previous):
+				if moved++; c.Action != changes.Delete {
+					kept++
+				}
+			case c.Action == changes.Delete && move.From.Contains(c.Address):
+				return fault.New(fault.InvalidRequest, "the state has an object at %s already, so %s would be destroyed, and not moved there; nothing was applied", move.To, c.Address).
+					Advise("fix the address, or first move that object away")
+			}
+		}
+		if moved > 0 && kept == 0 {
 			return fault.New(fault.InvalidRequest, "the module has no %s, so moving %s there would destroy it; nothing was applied", move.To, move.From).Advise("fix the address")
 		}
 	}

@@ -31,8 +31,8 @@ type record struct {
 	// Wiring changes when the state needs an apply that no plan would show, as
 	// when an object moves to another provider alias.
 	Wiring string `json:"wiring,omitempty"`
-	// Forgotten stands for the addresses that the last apply was asked to forget.
-	Forgotten []string `json:"forgotten,omitempty"`
+	// Receipts stand for what the last apply was asked to move or forget.
+	Receipts []string `json:"receipts,omitempty"`
 }
 
 // ownership judges whether a state is the session's own.
@@ -41,7 +41,7 @@ type ownership struct{ *Session }
 func (s *Session) ownership() ownership { return ownership{s} }
 
 func (s ownership) record() record {
-	own := record{Format: recordFormat, Owner: canonical(s.target.Owner), Wiring: s.Modules.Wiring, Forgotten: s.operation().forgotten()}
+	own := record{Format: recordFormat, Owner: canonical(s.target.Owner), Wiring: s.Modules.Wiring, Receipts: s.operation().receipts()}
 	if s.encryption().Plan { // Such a plan hides whether the state's dependencies are out of date.
 		own.Wiring += s.fleet.Bundle.SHA256
 	}

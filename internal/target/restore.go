@@ -53,7 +53,7 @@ func (s *Session) Snapshots(ctx context.Context) ([]snapshot.Header, error) {
 		return nil, fault.New(fault.InvalidRequest, "none of this state's snapshots can be read; %v", failures[0])
 	}
 	for _, failure := range failures {
-		progress.Log(ctx).WarnContext(ctx, "tfdeploy: a snapshot cannot be read", "error", failure)
+		progress.Warn(ctx, progress.LeftOut, "the list lacks %v", failure)
 	}
 	return headers, err
 }

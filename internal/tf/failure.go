@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/module"
@@ -135,6 +136,9 @@ func Describe(d Diagnostic) fault.Diagnostic {
 		described.Summary += " in the backend's settings (backend.*)"
 	case module.HoldsStatements(d.Range.Filename):
 		described.Summary += " (in what the operation adopts, moves or forgets)"
+		if strings.Contains(d.Detail, module.ForgottenPrefix) { // It would advise declaring that.
+			described.Detail = ""
+		}
 	case d.Range.Filename != module.VariablesFile:
 		described.File, described.Line = module.OriginalName(d.Range.Filename), d.Range.Start.Line
 	}
