@@ -34,8 +34,10 @@ func (w *worker) call(ctx context.Context, id string, j job) try {
 		return try{}
 	case j.Op == opSeal:
 		return w.seal(ctx, deployer, id, j)
+	case j.replaces():
+		return try{Outcome: w.replaceOnce(ctx, deployer, j)}
 	case j.Plan != nil:
-		return try{Outcome: w.open(ctx, deployer, j)}
+		return try{Outcome: w.useSealed(ctx, deployer, j)}
 	case j.Op == opCheck:
 		result, _ = deployer.DryRun(ctx, j.Request)
 	default:
@@ -75,9 +77,13 @@ func (w *worker) states(ctx context.Context, deployer *tfdeploy.Deployer, j job)
 }
 
 func (w *worker) seal(ctx context.Context, deployer *tfdeploy.Deployer, id string, j job) try {
-	plan, err := deployer.Plan(ctx, j.Request)
+	deployer, err := deployer.With(tfdeploy.WithDiffs())
 	if err != nil {
-		return try{Outcome: outcome{Result: *plan.Result()}}
+		return try{Outcome: j.failure(err, tfdeploy.CodePlanFailed)}
+	}
+	plan, o := w.plan(ctx, deployer, j)
+	if o.failed() {
+		return try{Outcome: o}
 	}
 	defer plan.Close()
 	var sealed bytes.Buffer
@@ -85,24 +91,32 @@ func (w *worker) seal(ctx context.Context, deployer *tfdeploy.Deployer, id strin
 	if err != nil {
 		return try{Outcome: j.failure(err, tfdeploy.CodePlanFailed)}
 	}
-	return try{Outcome: outcome{Result: *plan.Result(), Plan: &sealedPlan{RunID: id, Digest: digest}}, Sealed: sealed.Bytes()}
+	o.Plan = &sealedPlan{RunID: id, Digest: digest}
+	return try{Outcome: o, Sealed: sealed.Bytes()}
 }
 
-// open checks an approved plan, and for opApply applies it.
-func (w *worker) open(ctx context.Context, deployer *tfdeploy.Deployer, j job) outcome {
+// plan opens the job's approved plan, or else makes one. The plan must be closed unless the outcome has failed.
+func (w *worker) plan(ctx context.Context, deployer *tfdeploy.Deployer, j job) (*tfdeploy.Plan, outcome) {
+	if j.Plan == nil {
+		plan, _ := deployer.Plan(ctx, j.Request)
+		return plan, outcome{Result: *plan.Result()}
+	}
 	sealed, err := w.db.sealedBy(j.Plan.RunID)
 	if err != nil {
-		return j.failure(err, tfdeploy.CodePlanMismatch)
+		return nil, j.failure(err, tfdeploy.CodePlanMismatch)
 	}
-	plan, err := deployer.Open(ctx, j.Request, bytes.NewReader(sealed), *w.Key, j.Plan.Digest)
-	if err != nil {
-		return outcome{Result: *plan.Result()}
-	}
+	plan, _ := deployer.Open(ctx, j.Request, bytes.NewReader(sealed), *w.Key, j.Plan.Digest)
+	return plan, outcome{Result: *plan.Result()}
+}
+
+// useSealed checks an approved plan, and for opApply applies it.
+func (w *worker) useSealed(ctx context.Context, deployer *tfdeploy.Deployer, j job) outcome {
+	plan, o := w.plan(ctx, deployer, j)
 	defer plan.Close()
-	result := plan.Result()
-	if j.Op == opApply {
-		result, _ = deployer.Apply(ctx, plan)
+	if o.failed() || j.Op != opApply {
+		return o
 	}
+	result, _ := deployer.Apply(ctx, plan)
 	return outcome{Result: *result}
 }
 

@@ -1,6 +1,8 @@
 package durable
 
 import (
+	"slices"
+
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/internal/outputs"
 )
@@ -19,10 +21,19 @@ func sumUp(req tfdeploy.Request, turns []*tfdeploy.Result) *tfdeploy.Result {
 	}
 	targets, fleet := outputs.Latest(waiting, ended, gave)
 	outputs.SortByTarget(fleet, errs, func(e *tfdeploy.Error) string { return e.Target })
-	result := &tfdeploy.Result{
-		Release: releaseName(req), Targets: targets, Outputs: fleet.Named(), Warnings: outputs.MergeWarnings(fleet, warnings), Errors: errs,
+	// A turn has one target, so only the release knows what it leaves out.
+	warnings = slices.DeleteFunc(warnings, func(w tfdeploy.Warning) bool { return w.Code == tfdeploy.WarningPartial })
+	if isPartial(req) {
+		warnings = append(warnings, tfdeploy.Warning{
+			Code: tfdeploy.WarningPartial, Message: "this release leaves out targets or objects, so it gives no exports and never becomes the release in service",
+		})
 	}
-	if fleet.Deployed() && len(errs) == 0 {
+	listed := setOf(chosen(req))
+	result := &tfdeploy.Result{
+		Release: releaseName(req), Operation: req.Operation, Outputs: fleet.Named(), Warnings: outputs.MergeWarnings(fleet, warnings), Errors: errs,
+		Targets: slices.DeleteFunc(targets, func(t tfdeploy.TargetResult) bool { return !listed[t.Host] }),
+	}
+	if fleet.Deployed() && len(errs) == 0 && givesExports(req) {
 		var failures []string
 		result.Exports, failures = outputs.Export[tfdeploy.Exported](fleet, req.Exports)
 		for _, message := range failures {

@@ -82,10 +82,8 @@ func (c *conductor) rollOut() error {
 	if err := c.identify(); err != nil {
 		return err
 	}
-	if c.Release.ApprovePlan {
-		if err := c.approvePlan(); err != nil {
-			return err
-		}
+	if err := c.preview(); err != nil {
+		return err
 	}
 	return schedule(c.ctx, c.Release.Request, c.deploy)
 }

@@ -162,6 +162,14 @@ func note(ctx dbos.Context, id string, opts ...dbos.EnqueueOption) error {
 	return enqueue(ctx, noteQueue, noteWorkflow, id, Decision{}, opts...)
 }
 
+// setNote makes a note if there is none, and replaces its attributes.
+func (db database) setNote(id string, attributes map[string]any) error {
+	if err := note(db.ctx, id, dbos.WithEnqueueAttributes(attributes)); err != nil {
+		return err
+	}
+	return dbos.SetWorkflowAttributes(db.ctx, id, attributes)
+}
+
 // enqueue starts a workflow under a known ID. Starting it again changes nothing.
 func enqueue[T any](ctx dbos.Context, queue, workflow, id string, input T, opts ...dbos.EnqueueOption) error {
 	_, err := dbos.Enqueue[struct{}](ctx, queue, workflow, input, append(opts, dbos.WithEnqueueWorkflowID(id))...)

@@ -86,10 +86,12 @@ func (c *conductor) startTurns(lanes []lane, running map[string]*lane) error {
 
 func (c *conductor) newJob(op operation, targets []tfdeploy.Target) job {
 	j := job{Format: formatVersion, Op: op, Attempt: c.workflowID(), Request: c.request(), Secrets: c.Release.Secrets, LostWorkers: c.LostWorkers}
-	j.Request.Targets, j.Request.Exports = targets, nil
+	j.Request.Targets, j.Request.Exports, j.Request.Operation = targets, nil, tfdeploy.Operation{}
 	if op == opIdentify {
+		j.Request.Exports = exportsToCheck(c.Release.Request, targets)
 		return j
 	}
+	j.Request.Operation = c.operationOn(j.host())
 	s := c.states[j.host()]
 	j.State, j.FormerState, j.Block, j.Plan = s.ID, cmp.Or(s.FormerID, s.ID), s.Block, c.plans[j.host()]
 	targets[0].ProtectedElsewhere = slices.Concat(targets[0].ProtectedElsewhere, c.protected)

@@ -93,29 +93,3 @@ func (db database) read(row dbos.WorkflowStatus) (*attempt, error) {
 	}
 	return at, err
 }
-
-// InService returns the last submitted of the line's releases that have succeeded, or
-// nil if none has. Its result has the exports that other releases import.
-func (c *Client) InService(ctx context.Context, line Line) (_ *Status, err error) {
-	defer classify(ctx, &err)
-	_, s, err := c.database(ctx).inService(line)
-	return s, err
-}
-
-// inService goes by the time of submission, which is the order in which releases reach their states.
-func (db database) inService(line Line, opts ...dbos.ListWorkflowsOption) (*attempt, *Status, error) {
-	rows, err := db.attemptsOf(line, append(opts, dbos.WithFilterStatus(dbos.WorkflowStatusSuccess), dbos.WithFilterSortDesc())...)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, row := range rows {
-		at, err := db.read(row)
-		if err != nil {
-			return nil, nil, err
-		}
-		if s, err := db.status(at); err != nil || s.State == StateSucceeded {
-			return at, s, err
-		}
-	}
-	return nil, nil, nil
-}

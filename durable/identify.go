@@ -8,14 +8,29 @@ import (
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/pattern"
 )
 
 // identifiedAtOnce is how many targets one run finds the states of. It decides a release's steps, so it belongs to the format.
 const identifiedAtOnce = 20
 
-// identify finds every target's state and child modules, before any is touched.
+// identify finds every chosen target's state and child modules, before any is touched.
 func (c *conductor) identify() error {
-	fleet := c.Release.Request.Targets
+	req := c.Release.Request
+	c.states = map[string]state{}
+	if err := c.identifyTargets(chosen(req)); err != nil {
+		return err
+	}
+	// A pattern that protects nothing so far is a mistake only if the rest of the fleet has no match either.
+	others := slices.DeleteFunc(slices.Clone(req.Targets), func(t tfdeploy.Target) bool { _, known := c.states[t.Host]; return known })
+	idle := func(text string) bool { return !pattern.HasWildcard(text) && !slices.Contains(c.protected, text) }
+	if len(others) == 0 || !slices.ContainsFunc(req.Params.Protect, idle) {
+		return nil
+	}
+	return c.identifyTargets(others)
+}
+
+func (c *conductor) identifyTargets(fleet []tfdeploy.Target) error {
 	all := lane{op: opIdentify, atOnce: plansAtOnce}
 	for targets := range slices.Chunk(fleet, identifiedAtOnce) {
 		if len(all.jobs) > 0 {
@@ -28,7 +43,6 @@ func (c *conductor) identify() error {
 	if err != nil {
 		return err
 	}
-	c.states = map[string]state{}
 	owners := map[string]string{}
 	for _, o := range outcomes {
 		for _, s := range o.States {

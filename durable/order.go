@@ -37,10 +37,7 @@ func (db database) findOverlapping(at *attempt, test func(*Status) bool, opts ..
 	if err != nil {
 		return "", err
 	}
-	hosts := map[string]bool{}
-	for _, target := range at.Release.Request.Targets {
-		hosts[target.Host] = true
-	}
+	hosts := setOf(chosen(at.Release.Request))
 	for _, row := range rows {
 		other, err := db.read(row)
 		if err != nil {
@@ -50,7 +47,7 @@ func (db database) findOverlapping(at *attempt, test func(*Status) bool, opts ..
 		if err != nil {
 			return "", err
 		}
-		if test(s) && slices.ContainsFunc(other.Release.Request.Targets, func(t tfdeploy.Target) bool { return hosts[t.Host] }) {
+		if test(s) && slices.ContainsFunc(chosen(other.Release.Request), func(t tfdeploy.Target) bool { return hosts[t.Host] }) {
 			return s.ID, nil
 		}
 	}
@@ -103,7 +100,7 @@ func (db database) successor(j job) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if slices.ContainsFunc(outcomes, outcome.deployed) {
+		if slices.ContainsFunc(outcomes, func(o outcome) bool { return o.deployed() && !o.Result.Operation.RefreshOnly }) {
 			return releaseOf(row.ID), nil
 		}
 	}

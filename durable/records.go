@@ -28,6 +28,8 @@ type record struct {
 	MaxDestroy *int `json:"max_destroy,omitempty"`
 	// LostWorkers were given up for this attempt, with whatever they knew when it was made.
 	LostWorkers []string `json:"lost_workers,omitempty"`
+	// Replaced are the hosts on which an earlier attempt has begun the operation's replacements.
+	Replaced []string `json:"replaced,omitempty"`
 }
 
 // request is what the attempt deploys.

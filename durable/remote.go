@@ -42,11 +42,7 @@ func (db database) rememberRemote(j job, o outcome) error {
 	if err != nil {
 		return err
 	}
-	attributes := map[string]any{remoteAttribute: string(text)}
-	if err := note(db.ctx, j.remoteID(), dbos.WithEnqueueAttributes(attributes)); err != nil {
-		return err
-	}
-	return dbos.SetWorkflowAttributes(db.ctx, j.remoteID(), attributes)
+	return db.setNote(j.remoteID(), map[string]any{remoteAttribute: string(text)})
 }
 
 func (o outcome) remote() *tfdeploy.RemoteState {

@@ -28,6 +28,7 @@ type ResumeOptions struct {
 //
 // One that failed gets a new attempt, from the first stage, with the same bytes and child
 // modules, unless a newer release of its line has succeeded or is under way on its targets.
+// It replaces only on the targets where no earlier attempt has begun to.
 func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) (_ *Status, err error) {
 	defer classify(ctx, &err)
 	db := c.database(ctx)
@@ -48,7 +49,8 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) (_ *
 	if s.State != StateFailed {
 		return c.Status(ctx, id)
 	}
-	if newer, err := db.findOverlapping(at, func(s *Status) bool { return s.State != StateFailed }, newerThan(at.row)); err != nil {
+	supersedes := func(s *Status) bool { return s.State != StateFailed && !s.Operation.RefreshOnly }
+	if newer, err := db.findOverlapping(at, supersedes, newerThan(at.row)); err != nil {
 		return nil, err
 	} else if newer != "" {
 		return nil, superseded("the newer release %q has taken the place of %q, which was not resumed", newer, id)
@@ -56,6 +58,9 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) (_ *
 	next := at.record
 	next.Attempt, next.LostWorkers, next.Release.By = at.Attempt+1, opts.LostWorkers, opts.By
 	if next.Release.Request.Targets, err = db.pinnedTargets(at); err != nil {
+		return nil, err
+	}
+	if next.Replaced, _, err = db.replacements(at.Release); err != nil {
 		return nil, err
 	}
 	return db.start(next)

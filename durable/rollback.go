@@ -22,7 +22,7 @@ type RollbackOptions struct {
 
 // Rollback undoes a release that has succeeded or failed, by submitting again
 // the one that was in service before it: the same bytes, child modules, parameters
-// and rollout. It asks for its own approvals. The guard applies as usual, and lets it
+// and rollout, but no operation. It leaves out the targets that other releases have retired. It asks for its own approvals. The guard applies as usual, and lets it
 // destroy only what the parameters of both releases allow.
 func (c *Client) Rollback(ctx context.Context, id string, opts RollbackOptions) (_ *Status, err error) {
 	defer classify(ctx, &err)
@@ -47,7 +47,16 @@ func (c *Client) Rollback(ctx context.Context, id string, opts RollbackOptions) 
 	req := &rec.Release.Request
 	rec.Release.ID, rec.Release.By = newID, opts.By
 	req.Params = withStandingPermissions(req.Params, undone.Release.Request.Params)
-	req.Params.ClaimState = opts.ClaimState
+	req.Params.ClaimState, req.Operation = opts.ClaimState, tfdeploy.Operation{}
+	gone, err := db.retiredForGood(earlier, undone)
+	if err != nil {
+		return nil, err
+	}
+	if req.Operation.Hosts = slices.DeleteFunc(hostsOf(req.Targets), func(host string) bool { return gone[host] }); len(req.Operation.Hosts) == 0 {
+		return nil, invalid("every target of release %q was retired since; to build them again, submit the version that you want", earlier.Release.ID)
+	} else if !isPartial(*req) {
+		req.Operation.Hosts = nil
+	}
 	if rec.Fingerprint, err = rec.fingerprint(); err != nil {
 		return nil, err
 	}
@@ -67,7 +76,7 @@ func (db database) predecessor(undone *attempt, rollbackID string) (*attempt, er
 	if earlier == nil {
 		return nil, invalid("no release of %s was in service before %q, so there is nothing to roll back to", line, id)
 	}
-	current, _, err := db.inService(line)
+	current, _, err := db.lastWhole(line)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +84,22 @@ func (db database) predecessor(undone *attempt, rollbackID string) (*attempt, er
 		return nil, invalid("release %q has replaced %q since; roll back that one, or submit the version that you want", current.Release.ID, id)
 	}
 	return earlier, nil
+}
+
+// retiredForGood returns the hosts that going back to earlier must not build again: those retired
+// since, unless the undone release has retired them itself or has deployed them afterwards.
+func (db database) retiredForGood(earlier, undone *attempt) (map[string]bool, error) {
+	line := lineAt(undone.row)
+	gone, err := db.retired(line, newerThan(undone.row))
+	if err != nil {
+		return nil, err
+	}
+	before, err := db.retired(line, newerThan(earlier.row), olderThan(undone.row))
+	own := setOf(chosen(undone.Release.Request))
+	for host, retired := range before {
+		gone[host] = gone[host] || retired && !own[host]
+	}
+	return gone, err
 }
 
 // withStandingPermissions keeps only what the undone release allows too. The rest was

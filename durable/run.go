@@ -138,6 +138,7 @@ func (w *worker) try(ctx context.Context, id string, j job, n int, wait time.Dur
 	log := w.Logger.With("run", id, "operation", j.Op, "tenant", j.Request.Tenant, "target", j.host(), "try", n)
 	log.Info("started")
 	t := w.call(ctx, id, j)
+	t.Outcome = t.Outcome.withoutValues()
 	o := &t.Outcome
 	if !o.failed() {
 		log.Info("finished")

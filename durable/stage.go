@@ -11,12 +11,23 @@ import (
 	"github.com/manent-deployer/tfdeploy"
 )
 
-// approvePlan seals every target's plan, and waits for a yes to the digest of them all.
+// preview does what needs the plans of all chosen targets, before the first stage.
+func (c *conductor) preview() error {
+	if c.Release.ApprovePlan {
+		return c.approvePlan()
+	}
+	return c.checkAddresses()
+}
+
+// approvePlan seals every chosen target's plan, and waits for a yes to the digest of them all.
 func (c *conductor) approvePlan() error {
 	c.giveWay()
-	hosts := slices.Sorted(maps.Keys(c.targets))
+	hosts := slices.Sorted(maps.Keys(setOf(chosen(c.Release.Request))))
 	outcomes, err := c.dispatch(c.lane(opSeal, hosts, plansAtOnce))
 	if err != nil {
+		return err
+	}
+	if err := checkMatched(c.Release.Request.Operation, outcomes); err != nil {
 		return err
 	}
 	for _, o := range outcomes {

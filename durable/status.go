@@ -51,6 +51,8 @@ type Status struct {
 	// Wait is set in [StateAwaitingApproval].
 	Wait      *Wait      `json:"wait,omitempty"`
 	Decisions []Decision `json:"decisions,omitempty"`
+	// Retired are the hosts that were retired after this release. Only [Client.InService] sets it.
+	Retired []string `json:"retired,omitempty"`
 
 	// Result is final once the release has succeeded or failed. Until then the
 	// targets that it has not reached are skipped.
@@ -96,10 +98,12 @@ func (db database) outline(at *attempt) (*Status, error) {
 	}
 	if finished(at.row) {
 		s.State, s.Finished = StateSucceeded, at.row.CompletedAt.UTC()
-		if s.Result, err = db.finalResult(at); len(s.Errors) > 0 {
+		if s.Result, err = db.finalResult(at); err != nil {
+			return nil, err
+		} else if len(s.Errors) > 0 {
 			s.State = StateFailed
 		}
-		return s, err
+		return s, db.explainReplacements(at, &s.Result)
 	}
 	s.BakeUntil, s.Behind = now.BakeUntil, now.Behind
 	if len(s.Decisions) < now.Waits {

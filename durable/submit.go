@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ var (
 type Release struct {
 	// ID is the submitter's name for it: up to 100 letters, digits, dots, dashes and underscores.
 	ID string `json:"id"`
-	// Request has a source that every worker can read.
+	// Request has an archive as its source, which every worker can read. Its operation happens once.
 	Request tfdeploy.Request `json:"request"`
 	Rollout rollout.Config   `json:"rollout,omitzero"`
 	// Secrets maps the names of secrets to references, never to values. Workers
@@ -52,6 +53,9 @@ func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, releas
 	if !validName.MatchString(release.ID) {
 		return nil, invalid("the release's ID is %q, but must be %s", release.ID, nameRule)
 	}
+	if err := checkSubmittable(release.Request); err != nil {
+		return nil, err
+	}
 	db := c.database(ctx)
 	fingerprint, err := record{Release: release}.fingerprint()
 	if err != nil {
@@ -69,10 +73,24 @@ func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, releas
 	if err := errors.Join(deployer.Validate(release.Request), err, refuseCredentials(release)); err != nil {
 		return nil, err
 	}
+	if release.Request.Operation.Retire {
+		release.Rollout.Health.Probes = nil // What they ask is about to be destroyed.
+	}
 	if release.Request.Artifact.SHA256, err = deployer.ArtifactSHA256(ctx, release.Request); err != nil {
 		return nil, err
 	}
 	return db.start(record{Release: release, Fingerprint: fingerprint, Attempt: 1})
+}
+
+// checkSubmittable refuses what a deployer could plan, and no worker could see through.
+func checkSubmittable(req tfdeploy.Request) error {
+	if info, err := os.Stat(req.Artifact.Source); req.Artifact.FS != nil || err == nil && info.IsDir() {
+		return invalid("the artifact's source is a directory, which a worker or a rollback could not fetch again; pack it, and submit the archive")
+	}
+	if req.Operation.Retire && req.Operation.Confirm == "" {
+		return invalid("retiring destroys everything in the chosen states, and needs the confirmation %s/%s; nothing was submitted", req.Application, req.Environment)
+	}
+	return nil
 }
 
 // submittedBefore returns the release under a taken ID, if it is the same. Its imports stay as they were resolved then.
@@ -111,7 +129,9 @@ func (db database) resolveImports(release Release) (tfdeploy.Request, error) {
 		if err != nil {
 			return tfdeploy.Request{}, err
 		}
-		results[name] = &status.Result
+		if results[name], err = status.importable(name); err != nil {
+			return tfdeploy.Request{}, err
+		}
 	}
 	return release.Imports.Resolve(release.Request, results)
 }

@@ -9,13 +9,30 @@ import (
 )
 
 func (c *cli) statusCommand() *cobra.Command {
-	return c.onRelease(&cobra.Command{
+	var diff bool
+	var keyFile string
+	cmd := &cobra.Command{
 		Use:   "status ID",
 		Short: "Show how far a release has got",
 		Long: `Show a release's state, its targets so far and what it waits for. The exit
 status is 0 unless the release has an error.`,
-		Example: "  tfdeploy status dns-2.0.1 --json",
-	}, (*durable.Client).Status)
+		Example: `  tfdeploy status dns-2.0.1 --json
+  tfdeploy status dns-2.0.1 --diff --key-file plan.key`,
+	}
+	cmd.Flags().BoolVar(&diff, "diff", false, "show old and new values, from the sealed plans of --approve-plan")
+	keyFlag(cmd, &keyFile)
+	return c.onRelease(cmd, func(client *durable.Client, ctx context.Context, id string) (*durable.Status, error) {
+		if !diff {
+			return client.Status(ctx, id)
+		} else if keyFile == "" {
+			return nil, invalid("--diff reads the sealed plans, so it needs the workers' --key-file")
+		}
+		key, err := readKey(keyFile)
+		if err != nil {
+			return nil, err
+		}
+		return client.StatusWithDiffs(ctx, id, key)
+	})
 }
 
 func (c *cli) approveCommand() *cobra.Command {

@@ -1,0 +1,92 @@
+package durable
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/manent-deployer/tfdeploy"
+)
+
+// InService returns the last submitted of the line's releases that have deployed all of their
+// targets and objects. It is nil if there is none, or if all those targets were retired since.
+// Its result has the exports that other releases import, unless it has [Status.Retired] targets.
+func (c *Client) InService(ctx context.Context, line Line) (_ *Status, err error) {
+	defer classify(ctx, &err)
+	_, s, err := c.database(ctx).inService(line)
+	return s, err
+}
+
+// inService considers only the attempts that opts select.
+func (db database) inService(line Line, opts ...dbos.ListWorkflowsOption) (*attempt, *Status, error) {
+	at, s, err := db.lastWhole(line, opts...)
+	if at == nil || err != nil {
+		return nil, nil, err
+	}
+	retired, err := db.retired(line, append(opts, newerThan(at.row))...)
+	s.Retired = slices.DeleteFunc(hostsOf(at.Release.Request.Targets), func(host string) bool { return !retired[host] })
+	switch {
+	case err != nil || len(s.Retired) == len(at.Release.Request.Targets):
+		return nil, nil, err
+	case len(s.Retired) > 0:
+		s.Exports = nil
+	}
+	return at, s, nil
+}
+
+// lastWhole returns the last release that put its artifact on its whole fleet. It goes by
+// the time of submission, which is the order in which releases reach their states.
+func (db database) lastWhole(line Line, opts ...dbos.ListWorkflowsOption) (*attempt, *Status, error) {
+	rows, err := db.attemptsOf(line, append(opts, dbos.WithFilterStatus(dbos.WorkflowStatusSuccess), dbos.WithFilterSortDesc())...)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, row := range rows {
+		at, err := db.read(row)
+		if err != nil {
+			return nil, nil, err
+		}
+		if req := at.Release.Request; isPartial(req) || req.Operation.Retire || req.Operation.RefreshOnly {
+			continue
+		}
+		if s, err := db.status(at); err != nil || s.State == StateSucceeded {
+			return at, s, err
+		}
+	}
+	return nil, nil, nil
+}
+
+// retired returns the hosts that the selected attempts have retired, in full or in part.
+func (db database) retired(line Line, opts ...dbos.ListWorkflowsOption) (map[string]bool, error) {
+	rows, err := db.attemptsOf(line, opts...)
+	if err != nil {
+		return nil, err
+	}
+	hosts := map[string]bool{}
+	for _, row := range rows {
+		at, err := db.read(row)
+		if err != nil {
+			return nil, err
+		}
+		if !at.Release.Request.Operation.Retire {
+			continue
+		}
+		s, err := db.status(at)
+		if err != nil {
+			return nil, err
+		}
+		for _, target := range s.Targets {
+			hosts[target.Host] = hosts[target.Host] || touched(target)
+		}
+	}
+	return hosts, nil
+}
+
+// importable refuses a release in service whose exports may name what is gone.
+func (s *Status) importable(name string) (*tfdeploy.Result, error) {
+	if len(s.Retired) > 0 {
+		return nil, invalid("import %q: the targets %q of release %q were retired, so its exports no longer hold; release %s again first", name, s.Retired, s.ID, s.Line)
+	}
+	return &s.Result, nil
+}
