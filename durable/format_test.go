@@ -70,10 +70,14 @@ func TestWhatEarlierBuildsLeftGoesOn(t *testing.T) {
 			v3 := s.release("rolled", "v3", "one,database", "a")
 			v3.Request.Params.ClaimState = true // A sample has no states.
 			s.submit(v3)
+			chosen := s.release("chosen", "chosen", "one", "j", "k")
+			chosen.Request.Operation.Hosts = []string{"k"} // A worker of format 1 would skip this field.
+			s.submit(chosen)
 
 			equal(t, statuses(s.await("sealed", durable.StateSucceeded)), "d=applied e=applied")
 			equal(t, statuses(s.await("midway", durable.StateSucceeded)), "h=applied i=applied")
 			equal(t, statuses(s.await("queued", durable.StateSucceeded)), "g=applied")
+			equal(t, statuses(s.await("chosen", durable.StateSucceeded)), "k=applied")
 			s.awaitFailure("late", durable.CodeSuperseded, `"newer"`)
 			equal(t, s.submit(s.release("rolled", "v1", "one", "a")).State, durable.StateSucceeded)
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/rollout"
 )
 
 // RollbackOptions adjust a rollback. What they permit holds for this one alone.
@@ -22,8 +23,8 @@ type RollbackOptions struct {
 
 // Rollback undoes a release that has succeeded or failed, by submitting again
 // the one that was in service before it: the same bytes, child modules, parameters
-// and rollout, but no operation. It leaves out the targets that other releases have retired. It asks for its own approvals. The guard applies as usual, and lets it
-// destroy only what the parameters of both releases allow.
+// and rollout, but no operation, and no target that another release has retired. It asks for its own
+// approvals. The guard applies as usual, and lets it destroy only what the parameters of both releases allow.
 func (c *Client) Rollback(ctx context.Context, id string, opts RollbackOptions) (_ *Status, err error) {
 	defer classify(ctx, &err)
 	db := c.database(ctx)
@@ -48,20 +49,18 @@ func (c *Client) Rollback(ctx context.Context, id string, opts RollbackOptions) 
 	rec.Release.ID, rec.Release.By = newID, opts.By
 	req.Params = withStandingPermissions(req.Params, undone.Release.Request.Params)
 	req.Params.ClaimState, req.Operation = opts.ClaimState, tfdeploy.Operation{}
-	gone, err := db.retiredForGood(earlier, undone)
-	if err != nil {
-		return nil, err
-	}
-	if req.Operation.Hosts = slices.DeleteFunc(hostsOf(req.Targets), func(host string) bool { return gone[host] }); len(req.Operation.Hosts) == 0 {
-		return nil, invalid("every target of release %q was retired since; to build them again, submit the version that you want", earlier.Release.ID)
-	} else if !isPartial(*req) {
-		req.Operation.Hosts = nil
-	}
 	if rec.Fingerprint, err = rec.fingerprint(); err != nil {
 		return nil, err
 	}
 	if req.Targets, err = db.pinnedTargets(earlier); err != nil {
 		return nil, err
+	}
+	gone, err := db.retiredForGood(earlier, undone)
+	if err != nil {
+		return nil, err
+	}
+	if *req = without(gone, rec.Release); len(req.Targets) == 0 {
+		return nil, invalid("every target of release %q was retired since; to build them again, submit the version that you want", earlier.Release.ID)
 	}
 	return db.start(rec)
 }
@@ -100,6 +99,19 @@ func (db database) retiredForGood(earlier, undone *attempt) (map[string]bool, er
 		gone[host] = gone[host] || retired && !own[host]
 	}
 	return gone, err
+}
+
+// without takes hosts out of a release's fleet. If a wave or an export cannot do without
+// them, they stay in it and are not chosen, which makes the release partial.
+func without(gone map[string]bool, release Release) tfdeploy.Request {
+	whole, rest := release.Request, release.Request
+	rest.Targets = slices.DeleteFunc(slices.Clone(whole.Targets), func(t tfdeploy.Target) bool { return gone[t.Host] })
+	_, err := rollout.Stages(rest, release.Rollout)
+	if fits := err == nil && len(exportsToCheck(whole, rest.Targets)) == len(whole.Exports); fits || len(rest.Targets) == 0 {
+		return rest
+	}
+	whole.Operation.Hosts = hostsOf(rest.Targets)
+	return whole
 }
 
 // withStandingPermissions keeps only what the undone release allows too. The rest was

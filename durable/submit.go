@@ -73,9 +73,6 @@ func (c *Client) Submit(ctx context.Context, deployer *tfdeploy.Deployer, releas
 	if err := errors.Join(deployer.Validate(release.Request), err, refuseCredentials(release)); err != nil {
 		return nil, err
 	}
-	if release.Request.Operation.Retire {
-		release.Rollout.Health.Probes = nil // What they ask is about to be destroyed.
-	}
 	if release.Request.Artifact.SHA256, err = deployer.ArtifactSHA256(ctx, release.Request); err != nil {
 		return nil, err
 	}

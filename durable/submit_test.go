@@ -60,6 +60,11 @@ func TestSubmitStoresNothingThatItRefuses(t *testing.T) {
 		spoil func(*durable.Release)
 	}{
 		{"ID", func(r *durable.Release) { r.ID = "r/1" }},
+		{"is a directory", func(r *durable.Release) { r.Request.Artifact.Source = s.Dir }},
+		{"is a directory", func(r *durable.Release) { r.Request.Artifact.Source, r.Request.Artifact.FS = "", os.DirFS(s.Dir) }},
+		{"needs the confirmation shop/prod", func(r *durable.Release) { r.Request.Operation.Retire = true }},
+		{"this request is for shop/prod", func(r *durable.Release) { r.Request.Operation = tfdeploy.Operation{Retire: true, Confirm: "shop/test"} }},
+		{`no target "b"`, func(r *durable.Release) { r.Request.Operation.Hosts = []string{"b"} }},
 		{"no wave selects", func(r *durable.Release) { r.Rollout.Waves = waves("z") }},
 		{"source holds a credential", func(r *durable.Release) { r.Request.Artifact.Source = "http://hunter2@127.0.0.1:1/a.tgz" }},
 		{"source holds a credential", func(r *durable.Release) { r.Request.Artifact.Source = s.state.URL + "/a.tgz?X-Amz-Signature=hunter2" }},

@@ -154,11 +154,15 @@ func (c *cli) submitCommand() *cobra.Command {
 		Long: `Check a release, pin its artifact's hash and queue it. Imports come from the
 releases in service, unless --import gives them. Submitting the same release
 again reports it. Anything else under its ID is an error.`,
-		Example: "  tfdeploy submit --id dns-2.0.1 -d deploy.yml -e env.yml",
-		Args:    cobra.NoArgs,
+		Example: `  tfdeploy submit --id dns-2.0.1 -d deploy.yml -e env.yml
+  tfdeploy submit --id fix-eu --target eu --replace aws_instance.web -d deploy.yml -e env.yml`,
+		Args: cobra.NoArgs,
 	}
 	c.inputFlags(cmd)
 	c.claimFlag(cmd)
+	c.operationFlags(cmd)
+	cmd.Flags().BoolVar(&c.inputs.operation.Retire, "retire", false, "destroy everything in the chosen states")
+	cmd.Flags().StringVar(&c.inputs.operation.Confirm, "confirm", "", "the release's `APPLICATION/ENVIRONMENT`, for --retire")
 	cmd.Flags().StringVar(&submission.ID, "id", "", "your name for the release, its `ID`")
 	cmd.Flags().BoolVar(&submission.ApprovePlan, "approve-plan", false, "seal the plan, and wait for its digest to be approved")
 	byFlag(cmd, &submission.By)
