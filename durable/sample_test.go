@@ -98,7 +98,9 @@ func TestWriteSample(t *testing.T) {
 	s.submit(s.release("midway", "midway", "one", "h", "i"))
 	<-applying
 	stop()
-	s.submit(s.release("queued", "queued", "one", "g"))
+	queued := s.release("queued", "queued", "one", "g", "unchosen")
+	queued.Request.Operation = tfdeploy.Operation{Hosts: []string{"g"}, Resources: []string{"terraform_data.x"}}
+	s.submit(queued)
 
 	db, err := sql.Open("sqlite", s.path("releases.db"))
 	s.must(err)

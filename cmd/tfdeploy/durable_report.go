@@ -30,9 +30,6 @@ func reportStatus(s *durable.Status, err error) (reporter, error) {
 	}
 	row("release", "%s: %s %s for %s", attemptName(s), s.Artifact.Name, s.Artifact.Version, place(s.Line))
 	row("submitted", "%s by %s", timestamp(s.Submitted), s.By)
-	if asked := describeOperation(s.Operation); asked != "" {
-		row("operation", "%s", asked)
-	}
 	if s.RollbackOf != "" {
 		row("undoes", "%s", s.RollbackOf)
 	}
@@ -65,38 +62,6 @@ func reportStatus(s *durable.Status, err error) (reporter, error) {
 		}
 	}
 	return out, nil
-}
-
-// describeOperation spells an operation as the flags that ask for it.
-func describeOperation(o tfdeploy.Operation) string {
-	var flags []string
-	add := func(flag string, values ...string) {
-		for _, value := range values {
-			flags = append(flags, flag+" "+value)
-		}
-	}
-	pairs := func(m map[string]string) (all []string) {
-		for _, key := range slices.Sorted(maps.Keys(m)) {
-			all = append(all, key+"="+m[key])
-		}
-		return all
-	}
-	if o.Retire {
-		flags = append(flags, "--retire")
-	}
-	if o.RefreshOnly {
-		flags = append(flags, "--refresh-only")
-	}
-	if add("--target", o.Hosts...); o.Select != "" {
-		add("--select", o.Select)
-	}
-	add("--resource", o.Resources...)
-	add("--replace", o.Replace...)
-	add("--adopt", pairs(o.Adopt)...)
-	add("--move", pairs(o.Move)...)
-	add("--forget", o.Forget...)
-	add("--allow-destroy", o.AllowDestroy...)
-	return strings.Join(flags, " ")
 }
 
 // waysOn lists the commands for what the errors of a failed release advise.
@@ -139,14 +104,25 @@ func (h *historyReport) tabulate() {
 		if e.InService {
 			state += ", in service"
 		}
-		if asked := describeOperation(e.Operation); asked != "" {
-			state += ", " + oneLine(asked)
-		}
+		state += notForService(e.Result)
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", attemptName(e.Status), oneLine(place(e.Line)),
 			oneLine(e.Artifact.Name+" "+e.Artifact.Version), timestamp(e.Submitted), oneLine(e.By), state)
 	}
 	table.Flush()
 	h.lines = strings.Split(strings.TrimSpace(text.String()), "\n")
+}
+
+// notForService says why a release does not come into service when it succeeds, if so.
+func notForService(r tfdeploy.Result) string {
+	switch {
+	case r.Operation.Retire:
+		return ", retires"
+	case r.Operation.RefreshOnly:
+		return ", only refreshes"
+	case slices.ContainsFunc(r.Warnings, func(w tfdeploy.Warning) bool { return w.Code == tfdeploy.WarningPartial }):
+		return ", partial"
+	}
+	return ""
 }
 
 func attemptName(s *durable.Status) string {
