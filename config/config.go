@@ -6,6 +6,7 @@
 package config
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -43,7 +44,8 @@ type Release struct {
 }
 
 // Load reads the files, adds what they import from the reports, and validates
-// the release. It reads no secret and no artifact. The release is never nil:
+// the release. It reads no artifact, and no secret but the snapshots' key.
+// The release is never nil:
 // after an error it holds what could be read, and must not be deployed.
 func Load(files Files) (*Release, error) {
 	var wrong mistakes
@@ -89,7 +91,8 @@ func (m *mistakes) read(files Files) (r *Release, whole bool) {
 		Options: machine.Options,
 	}
 	for _, t := range where.Targets {
-		r.Request.Targets = append(r.Request.Targets, tfdeploy.Target{Host: t.Host, Labels: t.Labels, Vars: t.Vars})
+		values := takeValues(t.Vars.flat, func(name string) bool { return t.Vars.structured[name] })
+		r.Request.Targets = append(r.Request.Targets, tfdeploy.Target{Host: t.Host, Labels: t.Labels, Vars: t.Vars.flat, Values: values})
 	}
 	if resolver, err := SecretResolver(r.Secrets); err == nil { // secretRefs has said what is wrong.
 		r.Options = slices.Clip(append(r.Options, tfdeploy.WithSecrets(resolver)))
@@ -105,14 +108,22 @@ func (m *mistakes) mergeParams(what descriptor, where environment, policy []stri
 	for key := range where.ParamsFrom {
 		operators[key] = imported
 	}
-	maps.Copy(operators, where.Params)
-	flat, err := tfdeploy.MergeParams(operators, what.Deploy.Params, policy)
+	maps.Copy(operators, where.Params.flat)
+	flat, err := tfdeploy.MergeParams(operators, what.Deploy.Params.flat, policy)
 	m.include(err)
 	maps.DeleteFunc(flat, func(_, value string) bool { return value == imported })
 
-	params, err := tfdeploy.ParseParams(flat)
+	merged, err := tfdeploy.ParseParams(flat)
 	m.include(err)
-	return params
+	isStructured := func(key string) bool {
+		_, isOperators := operators[key]
+		return where.Params.structured[key] || !isOperators && what.Deploy.Params.structured[key]
+	}
+	merged.Values = takeValues(merged.Vars, func(name string) bool { return isStructured("var." + name) })
+	if list, ok := flat["var_files"]; ok && isStructured("var_files") {
+		m.include(json.Unmarshal([]byte(list), &merged.VarFiles))
+	}
+	return merged
 }
 
 func (m *mistakes) validate(r *Release) {

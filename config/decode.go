@@ -53,8 +53,10 @@ func (d *decoder) decode(n *yaml.Node, name string, v reflect.Value) bool {
 		}
 		return ok
 	}
-	if problem := misfit(n, v); problem != "" {
-		d.mistake(n, "%s %s", cmp.Or(name, "the file"), problem)
+	if own, ok := v.Addr().Interface().(selfDecoder); ok {
+		return own.decodeFrom(d, n, name)
+	}
+	if !d.fits(n, name, v) {
 		return false
 	}
 	switch {
@@ -114,9 +116,22 @@ func (d *decoder) fill(entries []entry, name string, v reflect.Value) {
 	}
 }
 
+func (d *decoder) fits(n *yaml.Node, name string, v reflect.Value) bool {
+	problem := misfit(n, v)
+	if problem != "" {
+		d.mistake(n, "%s %s", cmp.Or(name, "the file"), problem)
+	}
+	return problem == ""
+}
+
+func hasTag(n *yaml.Node) bool {
+	tag := n.ShortTag()
+	return !strings.HasPrefix(tag, "!!") || tag == "!!binary"
+}
+
 // misfit says why n cannot be a v, or nothing if it can.
 func misfit(n *yaml.Node, v reflect.Value) string {
-	if tag := n.ShortTag(); !strings.HasPrefix(tag, "!!") || tag == "!!binary" {
+	if hasTag(n) {
 		return "has a tag, which is not supported; put text that starts with ! in quotes"
 	}
 	want, problem := yaml.ScalarNode, `must be a single value; put text with braces or brackets in quotes, as in "{host}" or '["a", "b"]'`

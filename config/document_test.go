@@ -45,7 +45,7 @@ func TestMistakesInFilesNameTheirLine(t *testing.T) {
 		"targets:\n- host: a\n  lables: {}":       `f.yml:3: unknown key "targets[0].lables"; did you mean "labels"?`,
 		"params:\n  var.a:":                       "f.yml:2: params.var.a has no value",
 		"params:\n  var.a: null":                  "f.yml:2: params.var.a has no value",
-		"params:\n  var.a: [1, 2]":                "f.yml:2: params.var.a must be a single value",
+		"params:\n  env.A: [1, 2]":                "f.yml:2: params.env.A must be a single value",
 		"params:\n  workspace: {host}":            `as in "{host}"`,
 		"params:\n  var.a: !vault abc":            "f.yml:2: params.var.a has a tag",
 		"params: {}\n---\nparams: {}":             "f.yml:2: a second document",

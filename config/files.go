@@ -16,7 +16,7 @@ type descriptor struct {
 	Tenant      string            `json:"tenant"`
 	Artifact    tfdeploy.Artifact `json:"artifact"`
 	Deploy      struct {
-		Params map[string]string `json:"params"`
+		Params params `json:"params"`
 	} `json:"deploy"`
 }
 
@@ -28,7 +28,7 @@ type environment struct {
 
 	Plugin      string                        `json:"plugin"`
 	Targets     []target                      `json:"targets"`
-	Params      map[string]string             `json:"params"`
+	Params      params                        `json:"params"`
 	Secrets     []secretRef                   `json:"secrets"`
 	Exports     map[string]tfdeploy.Export    `json:"exports"`
 	Imports     map[string]importSource       `json:"imports"`
@@ -41,7 +41,7 @@ type environment struct {
 type target struct {
 	Host   string            `json:"host"`
 	Labels map[string]string `json:"labels"`
-	Vars   map[string]string `json:"vars"`
+	Vars   variables         `json:"vars"`
 	Port   int               `json:"port"`
 	User   string            `json:"user"`
 }

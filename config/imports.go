@@ -40,7 +40,7 @@ func (m *mistakes) declareImports(r *Release, path string, where environment) (o
 	}
 	for _, key := range slices.Sorted(maps.Keys(where.ParamsFrom)) {
 		check("params_from."+key, where.ParamsFrom[key])
-		if _, twice := where.Params[key]; twice {
+		if _, twice := where.Params.flat[key]; twice {
 			m.Add("%s: %q is in both params and params_from; remove one", path, key)
 			delete(where.ParamsFrom, key)
 		}

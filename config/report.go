@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy"
@@ -21,6 +22,8 @@ type report struct {
 	Errors []struct {
 		Code tfdeploy.Code `json:"code"`
 	} `json:"errors"`
+	Warnings  []tfdeploy.Warning `json:"warnings"`
+	Operation tfdeploy.Operation `json:"operation"`
 	// State is in the status of a durable release.
 	State string `json:"state"`
 }
@@ -81,6 +84,10 @@ func (r *report) checkDeployed() error {
 		return fmt.Errorf("it is of a run that failed with %.100s; %s", string(r.Errors[0].Code), advice)
 	case r.State != "" && r.State != "succeeded":
 		return fmt.Errorf("it is of a release that is %.100s; %s", r.State, advice)
+	case r.Operation.Retire:
+		return fmt.Errorf("it is of a run that retired its targets; %s", advice)
+	case slices.ContainsFunc(r.Warnings, func(w tfdeploy.Warning) bool { return w.Code == tfdeploy.WarningPartial }):
+		return errors.New("it is of a partial run, which gives no exports; import the report of all targets' outputs, or of a whole deploy")
 	case len(r.Targets) == 0:
 		return fmt.Errorf("it is of a run that deployed nothing; %s", advice)
 	}

@@ -51,6 +51,7 @@ type settings struct {
 	DescriptorPolicy struct {
 		Params []string `json:"params"`
 	} `json:"descriptor_policy"`
+	Snapshots     *snapshots     `json:"snapshots"`
 	ApprovedPlans *ApprovedPlans `json:"approved_plans"`
 }
 
@@ -123,6 +124,13 @@ func (s *settings) machine(name, dir string, wrong *mistakes) *Machine {
 	}
 	if len(s.ArtifactTypes) > 0 {
 		set("artifact_types", tfdeploy.WithArtifactTypes(s.ArtifactTypes...))
+	}
+	if s.Snapshots != nil {
+		if option, err := s.Snapshots.option(dir); err != nil {
+			wrong.Add("%s: %v", name, err)
+		} else {
+			set("snapshots", option)
+		}
 	}
 	set("inherit_env", tfdeploy.WithInheritEnv(s.InheritEnv...))
 	set("artifact_credentials", tfdeploy.WithArtifactCredentials(machine.credentials...))

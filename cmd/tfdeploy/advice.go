@@ -32,11 +32,19 @@ func (c *cli) adviceFor(e *tfdeploy.Error) string {
 		return "to unlock it, run:" + command("unlock --target %s --lock-id %s", target, shellWord(e.Lock.ID))
 	case e.Code == tfdeploy.CodeWrongState:
 		return "to set claim_state for one run, add --claim-state"
+	case e.Code == tfdeploy.CodeInvalidRequest && strings.Contains(e.Message, " the confirmation "+c.confirmation()):
+		return "to confirm, add --confirm " + shellWord(c.confirmation())
+	case e.Code == tfdeploy.CodeInvalidRequest && strings.Contains(e.Message, "chosen as a resource"):
+		return "--target takes the host of a target in env.yml; to choose an object, give plan or deploy --resource ADDRESS"
+	case e.Code == tfdeploy.CodeDestroyLimit && (c.command == "plan" || c.command == "deploy"):
+		return "to allow that for one run, add --allow-destroy ADDRESS"
 	case e.Code == tfdeploy.CodeInvalidArtifact && c.command != "pack" && strings.Contains(e.Message, ".terraform.lock.hcl"):
 		return "to build an artifact that has its lock file, run:\n  tfdeploy pack DIR -o FILE"
 	}
 	return ""
 }
+
+func (c *cli) confirmation() string { return c.release.Application + "/" + c.release.Environment }
 
 // asFlags repeats the input files for another command. A command that has none gives their usual names.
 func (in inputs) asFlags() string {

@@ -120,7 +120,11 @@ func (c *console) write(text string) {
 // showProgress returns a handler for the events of a call on these targets.
 func (c *console) showProgress(targets []tfdeploy.Target) func(tfdeploy.Event) {
 	if !c.live {
-		return c.logEvent
+		slow := newSlowObjects(c)
+		return func(e tfdeploy.Event) {
+			slow.update(e)
+			c.logEvent(e)
+		}
 	}
 	b := newBoard(targets)
 	start := sync.OnceFunc(func() {
@@ -136,6 +140,18 @@ func (c *console) showProgress(targets []tfdeploy.Target) func(tfdeploy.Event) {
 		b.update(e, time.Now())
 		c.mu.Unlock()
 		start()
+	}
+}
+
+// keepRows takes all other targets off the board.
+func (c *console) keepRows(targets []tfdeploy.Target) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if b := c.board; b != nil {
+		b.rows = nil
+		for _, t := range targets {
+			b.rows = append(b.rows, b.byHost[t.Host])
+		}
 	}
 }
 

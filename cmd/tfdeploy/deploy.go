@@ -23,7 +23,7 @@ func (c *cli) loading(cmd *cobra.Command, run func(ctx context.Context, r *relea
 	}
 	cmd.Run = c.reporting(func(ctx context.Context, _ []string, out *report) error {
 		r, err := c.load(config.Load)
-		for _, t := range r.Request.Targets { // until a call says more
+		for _, t := range r.chosen() { // until a call says more
 			out.Targets = append(out.Targets, tfdeploy.TargetResult{Host: t.Host, Status: tfdeploy.StatusSkipped})
 		}
 		if err != nil {
@@ -36,18 +36,30 @@ func (c *cli) loading(cmd *cobra.Command, run func(ctx context.Context, r *relea
 	return cmd
 }
 
-// releasing completes a command that runs the engine, with a deployer that shows its progress.
+// releasing completes a command that runs the engine, with a deployer that shows its progress and keeps its log.
 func (c *cli) releasing(cmd *cobra.Command, run func(ctx context.Context, r *release, out *report) error) *cobra.Command {
-	return c.loading(cmd, func(ctx context.Context, r *release, out *report) (err error) {
+	c.logging.flags(cmd)
+	return c.loading(cmd, func(ctx context.Context, r *release, out *report) error {
 		// A secret that only some targets lack does not stop a drift check or a repair of the others.
 		undefined := r.CheckSecrets()
 		if slices.ContainsFunc(tfdeploy.Errors(undefined), func(e *tfdeploy.Error) bool { return e.Target == "" }) {
 			return undefined
 		}
-		if r.deployer, err = r.deployer.With(tfdeploy.WithEvents(c.console.showProgress(r.Request.Targets))); err != nil {
+		show := c.console.showProgress(r.chosen())
+		err := r.with(tfdeploy.WithEvents(func(e tfdeploy.Event) {
+			if show(e); e.Warning != nil { // A call that has a result replaces these.
+				out.Warnings = append(out.Warnings, *e.Warning)
+			}
+		}))
+		if err != nil {
 			return err
 		}
-		return run(ctx, r, out)
+		log, err := c.logging.start(r)
+		if err == nil {
+			err = run(ctx, r, out)
+		}
+		out.Warnings = append(out.Warnings, log.close()...)
+		return err
 	})
 }
 
@@ -55,12 +67,12 @@ func (c *cli) validateCommand() *cobra.Command {
 	return c.loading(&cobra.Command{
 		Use:   "validate",
 		Short: "Check the input files, and print the stages of a rollout",
-		Long: `Check the input files, and report every mistake at once. It reads no secret
-and no artifact, and starts no engine.`,
+		Long: `Check the input files, and report every mistake at once. It resolves no secret,
+reads no artifact and starts no engine.`,
 		Example: "  tfdeploy validate -d deploy.yml -e env.yml -c config.yml",
 	}, func(_ context.Context, r *release, out *report) (err error) {
 		req := r.Request
-		out.printf("Valid: %s %s for %s in %s, %s.", req.Artifact.Name, req.Artifact.Version, req.Application, req.Environment, count(len(req.Targets), "target"))
+		out.printf("Valid: %s for %s in %s, %s.", nameAndVersion(req.Artifact), req.Application, req.Environment, count(len(req.Targets), "target"))
 		out.Targets = nil
 		for _, e := range tfdeploy.Errors(r.CheckSecrets()) {
 			out.Warnings = append(out.Warnings, tfdeploy.Warning{Code: "undefined_secret", Target: e.Target, Message: e.Message})
@@ -87,6 +99,8 @@ and no artifact, and starts no engine.`,
 	})
 }
 
+func nameAndVersion(a tfdeploy.Artifact) string { return strings.TrimSpace(a.Name + " " + a.Version) }
+
 func describeBatch(batch tfdeploy.Batch) string {
 	if len(batch.Hosts) == 1 {
 		return batch.Hosts[0]
@@ -95,21 +109,67 @@ func describeBatch(batch tfdeploy.Batch) string {
 }
 
 func (c *cli) deployCommand() *cobra.Command {
+	var ask bool
 	cmd := c.releasing(&cobra.Command{
 		Use:   "deploy",
 		Short: "Plan, guard and apply",
 		Long: `Plan and guard every target, then apply them. With a rollout, do so stage by
 stage. A rollout's approvals are asked for on the terminal.`,
 		Example: `  tfdeploy deploy -d deploy.yml -e env.yml
+  tfdeploy deploy -d deploy.yml -e env.yml --target north --replace aws_instance.web --ask
   tfdeploy deploy -d net.yml -e net-env.yml --json > net.json
   tfdeploy deploy -d web.yml -e web-env.yml --import net=net.json`,
 	}, func(ctx context.Context, r *release, out *report) error {
 		if err := c.readyToApply(r); err != nil {
 			return err
+		} else if ask {
+			return c.askAndApply(ctx, r, out)
 		}
 		return out.take(r.deployer.Deploy(ctx, r.Request))
 	})
+	cmd.Flags().BoolVar(&ask, "ask", false, "show the plan on the terminal, and wait for a yes")
 	c.operationFlags(cmd)
+	c.claimFlag(cmd)
+	return cmd
+}
+
+// askAndApply applies the very plan that it has shown.
+func (c *cli) askAndApply(ctx context.Context, r *release, out *report) error {
+	if c.prompt == nil {
+		return invalid("--ask needs a terminal; nothing was started\nin a pipeline, seal the plan with plan --out, and apply it once it is approved")
+	}
+	plan, err := r.deployer.Plan(ctx, r.Request)
+	if err := out.take(plan.Result(), err); err != nil {
+		return err
+	}
+	defer plan.Close()
+	if slices.ContainsFunc(out.Targets, func(t tfdeploy.TargetResult) bool { return t.HasChanges }) {
+		if err := c.prompt.ask(ctx, &out.Result, "Apply this plan?"); err != nil {
+			for i := range out.Targets {
+				out.Targets[i].Status = tfdeploy.StatusSkipped
+			}
+			return &tfdeploy.Error{Code: tfdeploy.CodeCanceled, Phase: tfdeploy.PhaseGuard, Retryable: ctx.Err() != nil, Message: err.Error() + "; nothing was applied"}
+		}
+	}
+	return out.take(r.deployer.Apply(ctx, plan))
+}
+
+func (c *cli) retireCommand() *cobra.Command {
+	cmd := c.releasing(&cobra.Command{
+		Use:   "retire",
+		Short: "Destroy everything in the states",
+		Long: `Destroy every object of the chosen targets, and remove their emptied workspaces.
+max_destroy does not count; protect and policies do. Preview it with plan --retire.`,
+		Example: "  tfdeploy retire --confirm shop/preview-42 -d deploy.yml -e env.yml",
+	}, func(ctx context.Context, r *release, out *report) error {
+		r.Request.Operation.Retire = true
+		if err := c.readyToApply(r); err != nil {
+			return err
+		}
+		return out.take(r.deployer.Deploy(ctx, r.Request))
+	})
+	confirmFlag(cmd, &c.inputs.operation.Confirm, "without which nothing is destroyed")
+	c.choiceFlags(cmd)
 	c.claimFlag(cmd)
 	return cmd
 }
@@ -145,16 +205,20 @@ func (c *cli) readyToApply(r *release) error {
 	if err := errors.Join(checkRecoveryDir(r.Machine), r.CheckSecrets()); err != nil {
 		return err
 	}
+	return c.followRollout(r)
+}
+
+func (c *cli) followRollout(r *release) error {
 	if r.Rollout == nil {
 		return nil
 	}
 	options := []rollout.Option{rollout.WithEvents(c.console.rolloutEvent)}
-	if c.keyboard != nil {
-		options = append(options, rollout.WithApprover(newPrompt(c.keyboard, c.console)))
+	if c.prompt != nil {
+		options = append(options, rollout.WithApprover(c.prompt))
 	}
 	schedule, err := rollout.Schedule(r.Request, *r.Rollout, options...)
-	if err == nil {
-		r.deployer, err = r.deployer.With(tfdeploy.WithSchedule(schedule))
+	if err != nil {
+		return err
 	}
-	return err
+	return r.with(tfdeploy.WithSchedule(schedule))
 }

@@ -47,6 +47,14 @@ type release struct {
 	deployer *tfdeploy.Deployer
 }
 
+// with gives the deployer further options.
+func (r *release) with(options ...tfdeploy.Option) (err error) {
+	r.deployer, err = r.deployer.With(options...)
+	return err
+}
+
+func (r *release) chosen() []tfdeploy.Target { return r.Request.Operation.Choose(r.Request.Targets) }
+
 // load reads the input files with one of package config's functions. The
 // release is never nil, and the command's report will name it.
 func (c *cli) load(read func(config.Files) (*config.Release, error)) (*release, error) {

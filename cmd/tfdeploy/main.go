@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -18,9 +17,9 @@ import (
 )
 
 func main() {
-	c := &cli{stdout: &output{to: os.Stdout}, console: newConsole(os.Stderr)}
+	c := &cli{stdout: &output{to: os.Stdout, terminal: isTerminal(os.Stdout)}, console: newConsole(os.Stderr)}
 	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
-		c.keyboard = os.Stdin
+		c.prompt = newPrompt(os.Stdin, c.console)
 	}
 	os.Exit(c.execute(c.cancelOnSignal(), os.Args[1:]))
 }
@@ -29,8 +28,8 @@ func main() {
 type cli struct {
 	stdout  *output
 	console *console
-	// keyboard is nil unless a person can be asked.
-	keyboard io.Reader
+	// prompt is nil unless a person can be asked.
+	prompt *prompt
 
 	// interrupted is closed by the first signal.
 	interrupted <-chan struct{}
@@ -38,6 +37,7 @@ type cli struct {
 	command        string
 	json, markdown bool
 	inputs         inputs
+	logging        logging
 	// release is what the input files are about, once they are read.
 	release tfdeploy.ReleaseName
 	// status is the exit status that the report calls for.
@@ -51,7 +51,10 @@ func (c *cli) execute(ctx context.Context, args []string) int {
 	root.SetArgs(args)
 	root.SetOut(c.stdout)
 	root.SetErr(c.console.out)
-	if cmd, err := root.ExecuteContextC(ctx); err != nil && c.stdout.err == nil {
+	if err := checkHabits(root, args); err != nil {
+		c.json = asksForJSON(args)
+		c.print(&report{}, err)
+	} else if cmd, err := root.ExecuteContextC(ctx); err != nil && c.stdout.err == nil {
 		// Parsing stops at the first bad flag, which may come before --json.
 		c.json, c.markdown = asksForJSON(args), false
 		c.print(&report{}, invalid("%s\nsee %s --help", strings.TrimSpace(err.Error()), cmd.CommandPath()))
@@ -112,8 +115,8 @@ func (c *cli) rootCommand() *cobra.Command {
 		Long: `tfdeploy releases a packed root module to many states with OpenTofu or
 Terraform. It plans and guards every target before it applies any.
 
-Exit status: 0 success; 1 failed, do not retry; 2 drift found a target that is
-not in sync; 75 failed, and a retry is safe.`,
+Exit status: 0 success; 1 failed, do not retry; 2 drift or plan
+--detailed-exitcode found something to do; 75 failed, and a retry is safe.`,
 		Example: `  tfdeploy pack ./dns -o dns-2.0.1.tgz
   tfdeploy plan -d deploy.yml -e env.yml
   tfdeploy deploy -d deploy.yml -e env.yml --json > report.json`,
@@ -132,6 +135,7 @@ not in sync; 75 failed, and a retry is safe.`,
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages", "FlagUsages | switches"))
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print one JSON report on standard output")
 	addGroup(root, "Release:", c.validateCommand(), c.planCommand(), c.deployCommand(), c.driftCommand(), c.packCommand())
+	addGroup(root, "Day two:", c.outputsCommand(), c.retireCommand(), c.snapshotsCommand(), c.restoreCommand())
 	addGroup(root, "Approved plans:", c.keygenCommand(), c.showCommand(), c.applyCommand())
 	addGroup(root, "Durable runner:", c.durableCommands()...)
 	addGroup(root, "Repair:", c.recoverCommand(), c.unlockCommand())

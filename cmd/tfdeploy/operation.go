@@ -37,6 +37,10 @@ func (c *cli) operationFlags(cmd *cobra.Command) {
 	flags.Var(listFlag(&o.AllowDestroy), "allow-destroy", "let this run destroy what matches `PATTERN`; repeats")
 }
 
+func confirmFlag(cmd *cobra.Command, confirmation *string, purpose string) {
+	cmd.Flags().StringVar(confirmation, "confirm", "", "the release's `APPLICATION/ENVIRONMENT`, "+purpose)
+}
+
 // applyTo puts the flags in a request.
 func (in inputs) applyTo(req *tfdeploy.Request) {
 	req.Params.ClaimState = req.Params.ClaimState || in.claimState

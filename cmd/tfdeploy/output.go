@@ -3,22 +3,36 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 	"syscall"
+
+	"github.com/manent-deployer/tfdeploy/internal/redact"
 )
 
 // An output remembers its first failure, which those who write to it may drop or reword.
 type output struct {
-	to  io.Writer
-	err error
+	to       io.Writer
+	terminal bool
+	err      error
 }
 
 func (o *output) Write(data []byte) (int, error) {
 	n, err := o.to.Write(data)
 	o.err = cmp.Or(o.err, err)
 	return n, err
+}
+
+// writeValue writes the very bytes, except to a terminal, where they could move the cursor.
+func (o *output) writeValue(value string) {
+	if o.terminal {
+		value = redact.Printable(strings.TrimSuffix(value, "\n")) + "\n"
+	}
+	fmt.Fprint(o, value)
 }
 
 // cannotWrite words a failure to write a file, and is nil without one.
@@ -51,4 +65,19 @@ func sameFile(a, b string) bool {
 	first, errFirst := os.Stat(a)
 	second, errSecond := os.Stat(b)
 	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}
+
+// isInside reports whether path, which need not exist yet, is dir or lies below it.
+func isInside(path, dir string) bool {
+	path, _ = filepath.Abs(path)
+	for {
+		if linked, err := filepath.EvalSymlinks(path); err == nil {
+			path = linked
+		}
+		if parent := filepath.Dir(path); parent != path && !sameFile(path, dir) {
+			path = parent
+			continue
+		}
+		return sameFile(path, dir)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,19 +19,36 @@ import (
 
 func (c *cli) planCommand() *cobra.Command {
 	var path, keyFile string
+	var diff, detailedExit bool
 	cmd := c.releasing(&cobra.Command{
 		Use:   "plan",
 		Short: "Show what a deploy would do, or seal that for approval",
 		Long: `Plan and guard every target. Without --out this leaves no trace in the backend.
 With it, the plan is sealed in a file, and its digest is what people approve.`,
-		Example: `  tfdeploy plan -d deploy.yml -e env.yml
+		Example: `  tfdeploy plan -d deploy.yml -e env.yml --diff
   tfdeploy plan -d deploy.yml -e env.yml --out plan.sealed --key-file plan.key`,
 	}, func(ctx context.Context, r *release, out *report) error {
-		if path == "" && keyFile == "" {
+		out.detailedExit = detailedExit
+		sealing := path != "" || keyFile != ""
+		if diff || sealing { // Whoever reviews a sealed plan may ask for them.
+			if err := r.with(tfdeploy.WithDiffs()); err != nil {
+				return err
+			}
+		}
+		if !sealing {
 			return out.take(r.deployer.DryRun(ctx, r.Request))
 		}
-		return c.seal(ctx, r, path, keyFile, out)
+		err := c.seal(ctx, r, path, keyFile, out)
+		if !diff {
+			for i := range out.Targets {
+				out.Targets[i].Diff = ""
+			}
+		}
+		return err
 	})
+	diffFlag(cmd, &diff)
+	cmd.Flags().BoolVar(&detailedExit, "detailed-exitcode", false, "exit with 2 if there are changes")
+	cmd.Flags().BoolVar(&c.inputs.operation.Retire, "retire", false, "plan to destroy everything in the states")
 	cmd.Flags().StringVar(&path, "out", "", "seal the plan in this `FILE`")
 	keyFlag(cmd, &keyFile)
 	cmd.MarkFlagsRequiredTogether("out", "key-file")
@@ -53,14 +71,16 @@ func (c *cli) seal(ctx context.Context, r *release, path, keyFile string, out *r
 			return invalid("--out would replace %s, which the plan is made from; name another file", input)
 		}
 	}
+	if err := checkWritable(path); err != nil {
+		return err
+	}
+	plan, err := r.deployer.Plan(ctx, r.Request)
+	if err := out.take(plan.Result(), err); err != nil {
+		return err
+	}
+	defer plan.Close()
 	var digest string
-	// Planning comes inside, so that a file that cannot be written is found first.
-	err = writeAtomically(path, 0o600, func(w io.Writer) error {
-		plan, err := r.deployer.Plan(ctx, r.Request)
-		if err := out.take(plan.Result(), err); err != nil {
-			return err
-		}
-		defer plan.Close()
+	err = writeAtomically(path, 0o600, func(w io.Writer) (err error) {
 		digest, err = plan.Seal(w, key)
 		return err
 	})
@@ -72,17 +92,28 @@ func (c *cli) seal(ctx context.Context, r *release, path, keyFile string, out *r
 	return err
 }
 
+// checkWritable leaves no draft behind, which a directory source would take for one of its files.
+func checkWritable(path string) error {
+	writable := errors.New("it is writable")
+	if err := writeAtomically(path, 0o600, func(io.Writer) error { return writable }); !errors.Is(err, writable) {
+		return err
+	}
+	return nil
+}
+
 func (c *cli) applyCommand() *cobra.Command {
 	var keyFile, digest string
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Apply exactly the sealed plan that was approved",
 		Long: `Check a sealed plan against its approved digest, the input files and the states,
-guard it again, and apply it. With a rollout, apply it stage by stage.`,
+guard it again, and apply it. With a rollout, apply it stage by stage. The plan
+carries its operation and its choice of targets.`,
 		Example: `  tfdeploy apply plan.sealed --key-file plan.key --digest sha256:9f2c... \
     -d deploy.yml -e env.yml`,
-		Args: oneArgument("the sealed plan's file"),
+		Args: oneArgument("the sealed plan's file (deploy needs none)"),
 	}
+	confirmFlag(cmd, &c.inputs.operation.Confirm, "for a plan that retires")
 	keyFlag(cmd, &keyFile)
 	cmd.Flags().StringVar(&digest, "digest", "", "the `DIGEST` that was approved")
 	require(cmd, "key-file", "digest")
@@ -100,18 +131,23 @@ guard it again, and apply it. With a rollout, apply it stage by stage.`,
 			return out.take(plan.Result(), err)
 		}
 		defer plan.Close()
-		out.Digest = digest
+		out.Digest, r.Request.Operation = digest, plan.Result().Operation
+		c.console.keepRows(r.chosen())
+		if err := c.followRollout(r); err != nil { // A schedule is made for one request, with its operation.
+			return err
+		}
 		return out.take(r.deployer.Apply(ctx, plan))
 	})
 }
 
 func (c *cli) showCommand() *cobra.Command {
 	var keyFile string
+	var diff bool
 	cmd := &cobra.Command{
 		Use:   "show FILE",
 		Short: "Print a sealed plan's summary and digest",
 		Example: `  tfdeploy show plan.sealed --key-file plan.key
-  tfdeploy show plan.sealed --key-file plan.key --markdown > comment.md`,
+  tfdeploy show plan.sealed --key-file plan.key --diff --markdown > comment.md`,
 		Args: oneArgument("the sealed plan's file"),
 		Run: c.reporting(func(_ context.Context, args []string, out *report) error {
 			file, key, err := openSealed(args[0], keyFile)
@@ -119,17 +155,26 @@ func (c *cli) showCommand() *cobra.Command {
 				return err
 			}
 			defer file.Close()
-			s, err := tfdeploy.ReadSealed(file, key)
+			read := tfdeploy.ReadSealed
+			if diff {
+				read = tfdeploy.ReadSealedDiffs
+			}
+			s, err := read(file, key)
 			if err != nil {
 				return err
 			}
 			out.Result, out.Digest = *s.Result, s.Digest
+			if diff && lacksDiffs(out.Targets) {
+				out.Warnings = append(out.Warnings, tfdeploy.Warning{
+					Code: "no_diff", Message: "this plan was sealed without old and new values; to see them, make a new one",
+				})
+			}
 			c.release = tfdeploy.ReleaseName{
 				Tenant: s.Tenant, Application: s.Application, Environment: s.Environment, Artifact: s.Artifact.Name, Version: s.Artifact.Version,
 			}
 			out.Plan = &planHeader{s.Application, s.Environment, s.Tenant, s.Artifact, s.Engine, s.Created, s.Expires}
 			out.printf("for      %s", strings.TrimSuffix(s.Application+", "+s.Environment+", "+s.Tenant, ", "))
-			out.printf("artifact %s %s", s.Artifact.Name, s.Artifact.Version)
+			out.printf("artifact %s", nameAndVersion(s.Artifact))
 			out.printf("engine   %s", s.Engine)
 			out.printf("expires  %s", s.Expires.UTC().Format(time.RFC3339))
 			out.printf("digest   %s", s.Digest)
@@ -138,8 +183,17 @@ func (c *cli) showCommand() *cobra.Command {
 	}
 	keyFlag(cmd, &keyFile)
 	require(cmd, "key-file")
+	diffFlag(cmd, &diff)
 	c.markdownFlag(cmd)
 	return cmd
+}
+
+func diffFlag(cmd *cobra.Command, diff *bool) {
+	cmd.Flags().BoolVar(diff, "diff", false, "show old and new values, but no secret")
+}
+
+func lacksDiffs(targets []tfdeploy.TargetResult) bool {
+	return slices.ContainsFunc(targets, func(t tfdeploy.TargetResult) bool { return t.Add+t.Change+t.Destroy > 0 && t.Diff == "" })
 }
 
 func (c *cli) keygenCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"github.com/manent-deployer/tfdeploy/rollout"
 )
 
-// A prompt asks the person at the terminal for a rollout's approvals.
+// A prompt asks the person at the terminal.
 type prompt struct {
 	answers *bufio.Reader
 	console *console
@@ -20,12 +20,17 @@ type prompt struct {
 
 func newPrompt(in io.Reader, c *console) *prompt { return &prompt{bufio.NewReader(in), c} }
 
-// Approve asks until it gets a yes or a no, so that a stray Enter decides nothing.
+// Approve asks for a rollout's approval.
 func (p *prompt) Approve(ctx context.Context, at rollout.Checkpoint) error {
+	return p.ask(ctx, &tfdeploy.Result{Targets: at.Targets}, fmt.Sprintf("Wave %s is done. Go on?", oneLine(at.Stage.Wave)))
+}
+
+// ask goes on until it gets a yes or a no, so that a stray Enter decides nothing.
+func (p *prompt) ask(ctx context.Context, about *tfdeploy.Result, question string) error {
 	defer p.console.swapBoard(p.console.swapBoard(nil))
-	p.console.write("\n" + (&tfdeploy.Result{Targets: at.Targets}).Text() + "\n")
+	p.console.write("\n" + about.Text() + "\n")
 	for {
-		p.console.write(p.console.paint(bold, fmt.Sprintf("Wave %s is done. Go on? (yes/no) ", oneLine(at.Stage.Wave))))
+		p.console.write(p.console.paint(bold, question+" (yes/no) "))
 		answer, err := p.readLine(ctx)
 		if err != nil {
 			p.console.write("\n")
@@ -40,7 +45,7 @@ func (p *prompt) Approve(ctx context.Context, at rollout.Checkpoint) error {
 	}
 }
 
-// readLine leaves its read behind when ctx ends, after which the rollout asks no more.
+// readLine leaves its read behind when ctx ends, after which nothing more is asked.
 func (p *prompt) readLine(ctx context.Context) (string, error) {
 	var line string
 	done := make(chan error, 1)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -65,6 +66,12 @@ first that its holder is no longer running.`,
 }
 
 func targetFlag(cmd *cobra.Command, host *string) {
-	cmd.Flags().StringVar(host, "target", "", "the target's `HOST`")
+	cmd.Flags().Var(flagFunc(func(value string) error {
+		if *host != "" {
+			return fmt.Errorf("%s takes one target", cmd.Name())
+		}
+		*host = value
+		return nil
+	}), "target", "the target's `HOST`")
 	require(cmd, "target")
 }

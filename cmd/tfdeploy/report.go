@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,24 +17,30 @@ import (
 )
 
 const (
-	exitOK     = 0
-	exitFailed = 1
-	exitDrift  = 2
-	exitRetry  = 75 // EX_TEMPFAIL
+	exitOK      = 0
+	exitFailed  = 1
+	exitChanges = 2
+	exitRetry   = 75 // EX_TEMPFAIL
 )
 
 // A report is all that a command prints on standard output: itself with
 // --json, and otherwise its targets, outputs and lines.
 type report struct {
 	tfdeploy.Result
-	Digest   string             `json:"digest,omitempty"`
-	Plan     *planHeader        `json:"plan,omitempty"`
-	Stages   []rollout.Stage    `json:"stages,omitempty"`
-	Recovery *tfdeploy.Recovery `json:"recovery,omitempty"`
-	SHA256   string             `json:"sha256,omitempty"`
-	Version  string             `json:"version,omitempty"`
+	Digest    string              `json:"digest,omitempty"`
+	Plan      *planHeader         `json:"plan,omitempty"`
+	Stages    []rollout.Stage     `json:"stages,omitempty"`
+	Recovery  *tfdeploy.Recovery  `json:"recovery,omitempty"`
+	Snapshots []tfdeploy.Snapshot `json:"snapshots,omitzero"`
+	Restored  *tfdeploy.Restored  `json:"restored,omitempty"`
+	SHA256    string              `json:"sha256,omitempty"`
+	Version   string              `json:"version,omitempty"`
 
-	lines []string
+	// summary takes the place of the targets and outputs in the text, if it is set.
+	summary *string
+	lines   []string
+	// detailedExit lets planned changes set the exit status.
+	detailedExit bool
 }
 
 // A planHeader says what a sealed plan is for.
@@ -112,42 +117,30 @@ func (r *report) exitStatus() int {
 	case len(r.Errors) > 0:
 		return exitFailed
 	case slices.ContainsFunc(r.Targets, func(t tfdeploy.TargetResult) bool {
-		return t.Status == tfdeploy.StatusDrifted || t.Status == tfdeploy.StatusPending
+		return t.Status == tfdeploy.StatusDrifted || t.Status == tfdeploy.StatusPending || r.detailedExit && t.HasChanges
 	}):
-		return exitDrift
+		return exitChanges
 	}
 	return exitOK
 }
 
 func (r *report) text() string {
-	var paragraphs []string
-	if slices.ContainsFunc(r.Targets, func(t tfdeploy.TargetResult) bool { return t.Status != tfdeploy.StatusSkipped }) {
-		paragraphs = append(paragraphs, r.Text())
-	}
-	if len(r.Outputs) > 0 {
-		var outputs strings.Builder
-		for _, name := range r.distinctOutputs() {
-			fmt.Fprintf(&outputs, "  %s = %s\n", oneLine(name), oneLine(r.Outputs[name]))
-		}
-		paragraphs = append(paragraphs, "Outputs:\n"+outputs.String())
+	var summary, lines string
+	if r.summary != nil {
+		summary = *r.summary
+	} else if slices.ContainsFunc(r.Targets, func(t tfdeploy.TargetResult) bool { return t.Status != tfdeploy.StatusSkipped }) {
+		changes := r.Result
+		changes.Warnings = nil // They go to standard error.
+		summary = paragraphs(changes.Text(), assignments("Outputs", r.distinctOutputs()))
 	}
 	if len(r.lines) > 0 {
-		paragraphs = append(paragraphs, strings.Join(r.lines, "\n")+"\n")
+		lines = strings.Join(r.lines, "\n") + "\n"
 	}
-	return strings.Join(paragraphs, "\n")
+	return paragraphs(summary, lines)
 }
 
-// distinctOutputs names the outputs, without HOST.NAME where all targets agree on NAME.
-func (r *report) distinctOutputs() []string {
-	outputs := maps.Clone(r.Outputs)
-	for _, t := range r.Targets {
-		for name := range t.Outputs {
-			if _, shared := r.Outputs[name]; shared {
-				delete(outputs, t.Host+"."+name)
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(outputs))
+func paragraphs(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n")
 }
 
 // markdownText sets the lines as an indented block, in which nothing is markup.
