@@ -31,7 +31,7 @@ params: {b: NO, <<: [*first, *second], c: *c, d: é😀}`,
 	} {
 		var wrong mistakes
 		got, _ := wrong.readEnvironment(fileWith(t, content))
-		if diff := cmp.Diff(want, got.Params); diff != "" || wrong.List != nil {
+		if diff := cmp.Diff(want, got.Params.flat); diff != "" || wrong.List != nil {
 			t.Errorf("%s: %v %s", name, wrong, diff)
 		}
 	}
