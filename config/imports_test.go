@@ -67,6 +67,8 @@ func TestAReportMustBeOfTheImportedRelease(t *testing.T) {
 		{"", "", `"targets"`, `"errors": [{"code": "gate_failed"}], "targets"`, "failed with gate_failed"},
 		{"", "", `"targets"`, `"state": "running", "targets"`, "a release that is running"},
 		{"", "", `"targets"`, `"state": "succeeded", "targets"`, ""},
+		{"", "", `"targets"`, `"warnings": [{"code": "partial"}], "targets"`, "of a partial run"},
+		{"", "", `"targets"`, `"operation": {"retire": true}, "targets"`, "retired its targets"},
 		{"", "", netReport, netReport + netReport, "only one"},
 		{"", "", netReport, netReport[:50], "not a JSON report"},
 		{"", "", netReport, "", "it is empty"},

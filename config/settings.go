@@ -51,8 +51,9 @@ type settings struct {
 	DescriptorPolicy struct {
 		Params []string `json:"params"`
 	} `json:"descriptor_policy"`
-	Snapshots     *snapshots     `json:"snapshots"`
-	ApprovedPlans *ApprovedPlans `json:"approved_plans"`
+	Policies      []policyProgram `json:"policies"`
+	Snapshots     *snapshots      `json:"snapshots"`
+	ApprovedPlans *ApprovedPlans  `json:"approved_plans"`
 }
 
 // A byteSize is written as 1048576, 500MB or 2GiB.
@@ -131,6 +132,9 @@ func (s *settings) machine(name, dir string, wrong *mistakes) *Machine {
 		} else {
 			set("snapshots", option)
 		}
+	}
+	for _, program := range wrong.policies(name, dir, s.Policies) {
+		set("policies", tfdeploy.WithGuard(program))
 	}
 	set("inherit_env", tfdeploy.WithInheritEnv(s.InheritEnv...))
 	set("artifact_credentials", tfdeploy.WithArtifactCredentials(machine.credentials...))
