@@ -135,3 +135,22 @@ func TestTheHeadlineNamesTheOperation(t *testing.T) {
 		t.Error(result.Markdown())
 	}
 }
+
+func TestAPolicyCannotRepeatARotatedSecret(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.module(`
+			variable "password" {}
+			resource "terraform_data" "marked" { input = "dsn=${var.password}" }
+			resource "terraform_data" "bare" { input = nonsensitive("pw=${var.password}") }
+			resource "terraform_data" "token" { input = sensitive("made-horse-battery") }`)
+		s.secrets["db"], s.params["secret_var.password"] = "old-horse-battery", "db"
+		s.deploy().ok()
+		s.secrets["db"] = "new-horse-battery"
+		for _, warn := range []bool{false, true} {
+			result, _ := s.deployer(tfdeploy.WithGuard(policy.Program{Name: "echo", Command: []string{"sh", "-c", "cat; exit 1"}, Warn: warn})).DryRun(t.Context(), s.request())
+			if said := result.Text() + fmt.Sprint(result.Err()); strings.Contains(said, "horse-battery") || !strings.Contains(said, `"resource_changes"`) {
+				t.Errorf("with Warn %t: %s", warn, said)
+			}
+		}
+	})
+}

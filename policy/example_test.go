@@ -26,6 +26,7 @@ func Example() {
 
 // A deployer calls Check for each target. A test of a policy can call it too.
 func ExampleProgram_Check() {
+	const plan = `{"format_version": "1.2", "resource_changes": [{"change": {"after": {"source": "0.0.0.0/0"}}}]}`
 	private := policy.Program{
 		Name:    "private",
 		Command: []string{"sh", "-c", `if grep -q 0.0.0.0/0; then echo "$TFDEPLOY_TARGET is open to all"; exit 1; fi`},
@@ -33,7 +34,7 @@ func ExampleProgram_Check() {
 	fmt.Println(private.Check(context.Background(), tfdeploy.Review{
 		Target: tfdeploy.Target{Host: "north"},
 		PlanJSON: func(context.Context) (io.ReadCloser, error) {
-			return io.NopCloser(strings.NewReader(`{"resource_changes": [{"change": {"after": {"source": "0.0.0.0/0"}}}]}`)), nil
+			return io.NopCloser(strings.NewReader(plan)), nil
 		},
 	}))
 	// Output:

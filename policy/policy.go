@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/internal/diff"
 )
 
 // DefaultTimeout is how long a [Program] may run on one plan, unless it says otherwise.
@@ -64,21 +65,40 @@ func (p Program) Check(ctx context.Context, review tfdeploy.Review) error {
 	defer plan.Close()
 
 	timeout := cmp.Or(p.Timeout, DefaultTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, lateness(timeout))
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, lateness(timeout))
 	defer cancel()
-	end, err := run(ctx, p.Command, environment(review), plan)
-	switch {
-	case err != nil:
-		return fmt.Errorf("the policy %q gave no verdict: %w%s", p.Name, err, end.said())
-	case end.status == 0:
-		return nil
-	case end.status != 1 || end.isOwnError():
-		return fmt.Errorf("the policy %q gave no verdict: it failed with %s%s", p.Name, end.how, end.said())
-	case p.Warn:
-		review.Warn(fmt.Sprintf("the policy %q objects to the plan%s", p.Name, end.said()))
+	end, err := run(limited, p.Command, environment(review), plan)
+	if err == nil && end.status == 0 {
 		return nil
 	}
-	return fmt.Errorf("the policy %q refuses the plan%s", p.Name, end.said())
+	said := redacted(ctx, review, end.said())
+	switch {
+	case err != nil:
+		return fmt.Errorf("the policy %q gave no verdict: %w%s", p.Name, err, said)
+	case end.status != 1 || end.isOwnError():
+		return fmt.Errorf("the policy %q gave no verdict: it failed with %s%s", p.Name, end.how, said)
+	case p.Warn:
+		review.Warn(fmt.Sprintf("the policy %q objects to the plan%s", p.Name, said))
+		return nil
+	}
+	return fmt.Errorf("the policy %q refuses the plan%s", p.Name, said)
+}
+
+// redacted hides what only the plan knows to be secret, such as the old value of a
+// rotated one. The deployer then hides the secrets that it has resolved itself.
+func redacted(ctx context.Context, review tfdeploy.Review, said string) string {
+	if said == "" {
+		return ""
+	}
+	plan, err := review.PlanJSON(ctx)
+	if err == nil {
+		defer plan.Close()
+		said, err = diff.Redact(plan, said)
+	}
+	if err != nil {
+		return "\n[its output is left out, since it could not be searched for secrets]"
+	}
+	return said
 }
 
 func environment(review tfdeploy.Review) []string {

@@ -20,17 +20,19 @@ import (
 	"github.com/manent-deployer/tfdeploy/policy"
 )
 
+const emptyPlan = `{"format_version": "1.2"}`
+
 func shell(script string, args ...string) []string {
 	return append([]string{"/bin/sh", "-c", script, "policy"}, args...)
 }
 
 // check returns the program's warnings and its error.
-func check(ctx context.Context, p policy.Program, plan io.Reader) (warnings string, err error) {
+func check(ctx context.Context, p policy.Program, plan string) (warnings string, err error) {
 	p.Name = "ports"
 	err = p.Check(ctx, tfdeploy.Review{
 		Request:  tfdeploy.Request{Application: "shop", Environment: "prod", Artifact: tfdeploy.Artifact{Name: "net"}},
 		Target:   tfdeploy.Target{Host: "north"},
-		PlanJSON: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(plan), nil },
+		PlanJSON: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(plan)), nil },
 		Warn:     func(message string) { warnings += message },
 	})
 	return warnings, err
@@ -48,7 +50,7 @@ const (
 func wantVerdict(t *testing.T, p policy.Program, plan string, want verdict, words string) {
 	t.Helper()
 	for _, p.Warn = range []bool{false, true} {
-		said, err := check(t.Context(), p, strings.NewReader(plan))
+		said, err := check(t.Context(), p, plan)
 		if (err != nil) != (want == none || want == refuses && !p.Warn) || (said != "") != (want == refuses && p.Warn) {
 			t.Fatalf("with Warn %t: the warning %q and the error %v", p.Warn, said, err)
 		} else if err != nil {
@@ -78,7 +80,7 @@ func TestVerdicts(t *testing.T) {
 		"is not on PATH":         {[]string{"tfdeploy-no-such-policy"}, none, "not found"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantVerdict(t, policy.Program{Command: c.command}, strings.Repeat(" ", 1_000_000), c.want, c.words)
+			wantVerdict(t, policy.Program{Command: c.command}, emptyPlan+strings.Repeat(" ", 1_000_000-len(emptyPlan)), c.want, c.words)
 		})
 	}
 }
@@ -86,9 +88,9 @@ func TestVerdicts(t *testing.T) {
 func TestAPolicyThatHangsIsAnOutage(t *testing.T) {
 	t.Parallel()
 	hangs := policy.Program{Command: shell("trap 'exit 0' INT TERM; sleep 600"), Timeout: 50 * time.Millisecond}
-	wantVerdict(t, hangs, "", none, "still running after 50ms")
+	wantVerdict(t, hangs, emptyPlan, none, "still running after 50ms")
 	var outage interface{ Transient() bool }
-	if _, err := check(t.Context(), hangs, strings.NewReader("")); !errors.As(err, &outage) || !outage.Transient() {
+	if _, err := check(t.Context(), hangs, emptyPlan); !errors.As(err, &outage) || !outage.Transient() {
 		t.Errorf("%v is not transient", err)
 	}
 }
@@ -96,15 +98,23 @@ func TestAPolicyThatHangsIsAnOutage(t *testing.T) {
 func TestAPartOfAPlanPassesNothing(t *testing.T) {
 	t.Parallel()
 	for _, script := range []string{"cat", "cat; exit 1"} {
-		if _, err := check(t.Context(), policy.Program{Command: shell(script), Warn: true}, iotest.ErrReader(os.ErrClosed)); !errors.Is(err, os.ErrClosed) {
+		err := policy.Program{Name: "ports", Command: shell(script), Warn: true}.Check(t.Context(), tfdeploy.Review{
+			PlanJSON: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(iotest.ErrReader(os.ErrClosed)), nil },
+		})
+		if !errors.Is(err, os.ErrClosed) {
 			t.Errorf("%s: %v", script, err)
 		}
 	}
 }
 
+func TestOutputThatCannotBeRedactedIsLeftOut(t *testing.T) {
+	t.Parallel()
+	wantVerdict(t, policy.Program{Command: shell("cat; exit 1")}, "damaged", refuses, "the plan\n[its output is left out")
+}
+
 func TestTheEnvironmentIsItsOwn(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "the host's")
-	said, err := check(t.Context(), policy.Program{Command: shell(`ls -ld "$HOME" | cut -c1-10; env | grep -Ev '^(PWD|OLDPWD|SHLVL|_)=' | sort; exit 1`), Warn: true}, strings.NewReader(""))
+	said, err := check(t.Context(), policy.Program{Command: shell(`ls -ld "$HOME" | cut -c1-10; env | grep -Ev '^(PWD|OLDPWD|SHLVL|_)=' | sort; exit 1`), Warn: true}, emptyPlan)
 	lines := strings.Split(said, "\n")
 	if err != nil || len(lines) < 3 {
 		t.Fatal(said, err)
@@ -146,7 +156,7 @@ func TestChildrenEndWithThePolicy(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		verdict := make(chan error)
 		go func() {
-			_, err := check(ctx, policy.Program{Command: command}, strings.NewReader(""))
+			_, err := check(ctx, policy.Program{Command: command}, emptyPlan)
 			verdict <- err
 		}()
 		ended := started()
@@ -164,7 +174,7 @@ func TestChildrenEndWithThePolicy(t *testing.T) {
 func TestAPolicyEndsWithAKilledHost(t *testing.T) {
 	t.Parallel()
 	if given := os.Getenv("TEST_POLICY"); given != "" {
-		_, err := check(t.Context(), policy.Program{Command: strings.Split(given, "\n")}, strings.NewReader(""))
+		_, err := check(t.Context(), policy.Program{Command: strings.Split(given, "\n")}, emptyPlan)
 		t.Fatal("the host was not killed:", err)
 	}
 	command, started := withChild(t, "wait")
@@ -202,7 +212,7 @@ func TestValidate(t *testing.T) {
 func TestConftestAndOPA(t *testing.T) {
 	t.Parallel()
 	plan := func(source string) string {
-		return `{"resource_changes": [{"address": "aws_security_group.web", "type": "aws_security_group", "change": {"after": {"ingress": [
+		return `{"format_version": "1.2", "resource_changes": [{"address": "aws_security_group.web", "type": "aws_security_group", "change": {"after": {"ingress": [
 			{"from_port": 20, "to_port": 25, "protocol": "tcp", "cidr_blocks": ["` + source + `"], "ipv6_cidr_blocks": null}]}}}]}`
 	}
 	for name, args := range map[string][]string{

@@ -44,7 +44,7 @@ func (c *censor) holdsSecret(v *value) bool {
 func (c *censor) forbids(text string) bool {
 	verdict, known := c.verdicts[text]
 	if !known {
-		verdict = c.learnt.in(text) || c.secrets.In(text) || c.secrets.Message(text) != redact.Printable(text)
+		verdict = c.learnt.In(text) || c.secrets.In(text) || c.secrets.Message(text) != redact.Printable(text)
 		c.verdicts[text] = verdict
 	}
 	return verdict
@@ -98,7 +98,7 @@ func (c *censor) name(name string) string {
 // address also cleans the instance keys, which are values.
 func (c *censor) address(address string) string {
 	if i := strings.IndexByte(address, '['); i >= 0 {
-		address = address[:i] + c.learnt.redactor.Text(c.secrets.Message(address[i:]))
+		address = address[:i] + c.learnt.Message(c.secrets.Message(address[i:]))
 	}
 	return c.name(address)
 }

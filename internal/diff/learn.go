@@ -37,16 +37,31 @@ func (l *learnt) add(text string) {
 	}
 }
 
-func (l *learnt) in(text string) bool { return l.short[text] || l.redactor.Contains(text) }
+// addWhole leaves out keys and small numbers, which would hide half of the plan.
+func (l *learnt) addWhole(v *value) {
+	for part := range v.all() {
+		if part.is(text) || part.is(number) && len(part.text) >= shortestSearched {
+			l.add(part.text)
+		}
+	}
+}
+
+func (l *learnt) addVariables(p *plan) {
+	for name, variable := range p.Variables {
+		if p.Configuration.Root.Variables[name].Sensitive {
+			l.addWhole(parse(variable.Value, nil, nil))
+		}
+	}
+}
+
+func (l *learnt) In(text string) bool { return l.short[text] || l.redactor.Contains(text) }
+
+func (l *learnt) Message(text string) string { return redact.Printable(l.redactor.Text(text)) }
 
 // study goes through the whole plan before anything is shown, since marks get lost:
 // providers copy values without them, and a state may be older than they are.
 func (c *censor) study(p *plan) {
-	for name, variable := range p.Variables {
-		if p.Configuration.Root.Variables[name].Sensitive {
-			c.learnWhole(parse(variable.Value, nil, nil))
-		}
-	}
+	c.learnt.addVariables(p)
 	c.studyState(p.PriorState.Values.Root)
 	for _, r := range slices.Concat(p.Resources, p.Drift) {
 		if !r.Change.Actions.NoOp() || hasMarks(r.Change.BeforeSensitive) || hasMarks(r.Change.AfterSensitive) {
@@ -90,22 +105,13 @@ func (c *censor) learnMarked(v *value) {
 	switch {
 	case v == nil || !v.holdsSensitive:
 	case v.sensitive:
-		c.learnWhole(v)
+		c.learnt.addWhole(v)
 	default:
 		for _, item := range v.items {
 			c.learnMarked(item)
 		}
 		for _, member := range v.members {
 			c.learnMarked(member)
-		}
-	}
-}
-
-// learnWhole leaves out keys and small numbers, which would hide half of the plan.
-func (c *censor) learnWhole(v *value) {
-	for part := range v.all() {
-		if part.is(text) || part.is(number) && len(part.text) >= shortestSearched {
-			c.learnt.add(part.text)
 		}
 	}
 }

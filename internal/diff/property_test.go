@@ -135,3 +135,17 @@ func TestNoEditIsLost(t *testing.T) {
 		}
 	})
 }
+
+func TestRedactKnowsBothValuesOfARotatedSecret(t *testing.T) {
+	seeded(t)
+	rapid.Check(t, func(rt *rapid.T) {
+		stored, quoted := rapid.SampledFrom(embeddings[:5]).Draw(rt, "stored"), rapid.SampledFrom(embeddings[:4]).Draw(rt, "quoted")
+		old, current := drawSecret(rt, "OLD"), drawSecret(rt, "NEW")
+		plan := `{"variables": {"v": {"value": ` + asJSON(current) + `}}, "configuration": {"root_module": {"variables": {"v": {"sensitive": true}}}}, ` +
+			updating(`"before": {"a": ` + asJSON(stored(old)) + `}, "after": {"a": ` + asJSON(stored(current)) + `}`)[1:]
+		got, err := diff.Redact(strings.NewReader(plan), "refused: "+quoted(old)+" "+quoted(current))
+		if err != nil || !strings.HasPrefix(got, "refused: ") || strings.Contains(got, "OLD") || strings.Contains(got, "NEW") {
+			rt.Fatal(got, err)
+		}
+	})
+}
