@@ -138,9 +138,26 @@ func TestAKilledWorkerDoesNotReplaceAgain(t *testing.T) {
 	equal(t, s.logged("started"), "a a")
 }
 
+func TestAReplacementThatAShutdownInterruptsIsNotHandedOn(t *testing.T) {
+	s := tofuSite(t)
+	stop := s.start("one")
+	s.succeed(s.release("v1", "a", "b"))
+	letGo := s.set("hold-a")
+	r := s.operation("fix", tfdeploy.Operation{Replace: []string{one}, AllowDestroy: []string{one}}, "a", "b")
+	s.submit(r)
+	testkit.WaitFor(t, "the replacement", func() bool { return s.logged("started") == "a a b" })
+	stop()
+	letGo()
+	s.start("two")
+	if err := s.await("fix", durable.StateFailed).Err(); tfdeploy.Retryable(err) || !strings.Contains(err.Error(), "that are left: b") {
+		t.Errorf("it is retryable, or does not say what is left: %v", err)
+	}
+	equal(t, s.logged("started"), "a a b")
+}
+
 func TestWhatWasRetiredIsNotInService(t *testing.T) {
 	s := tofuSite(t)
-	s.start("one")
+	stop := s.start("one")
 	retire := func(id string, hosts ...string) *durable.Status {
 		return s.succeed(s.operation(id, tfdeploy.Operation{Retire: true, Confirm: "shop/prod", Hosts: hosts}, "a", "b"))
 	}
@@ -149,7 +166,9 @@ func TestWhatWasRetiredIsNotInService(t *testing.T) {
 	importer.Current = map[string]durable.Line{"net": {Application: "shop", Environment: "prod", Artifact: "net"}}
 	s.succeed(s.operation("v1", tfdeploy.Operation{}, "a", "b"))
 	s.succeed(s.operation("v2", tfdeploy.Operation{}, "a", "b"))
+	stop()
 
+	stop = s.start("two")
 	equal(t, statuses(retire("b-ends", "b"))+" "+s.inService(), "b=applied v2")
 	_, err := s.trySubmit(importer)
 	wantError(t, err, tfdeploy.CodeInvalidRequest, `["b"]`, "retired")
@@ -161,7 +180,9 @@ func TestWhatWasRetiredIsNotInService(t *testing.T) {
 	_, err = s.client.Rollback(t.Context(), "v2-rollback", durable.RollbackOptions{})
 	wantError(t, err, tfdeploy.CodeInvalidRequest, "was retired")
 
-	// The remote states are forgotten, so a line may start anew on another backend.
+	// The remote states are forgotten, also by the worker that had no part in the retire.
+	stop()
+	s.start("one")
 	s.state = testkit.NewStateServer(t)
 	s.succeed(s.release("anew", "a", "b"))
 	equal(t, s.inService(), "anew")

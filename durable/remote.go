@@ -35,10 +35,13 @@ func (db database) withRemote(j job) (job, error) {
 
 // rememberRemote notes where an apply has left objects. Only one that succeeded can say that there are none.
 func (db database) rememberRemote(j job, o outcome) error {
-	if o.remote() == nil && (o.failed() || !o.deployed()) {
+	remote := o.remote()
+	if remote == nil && (o.failed() || !o.deployed()) {
 		return nil
+	} else if j.Request.Operation.Retire && !o.failed() {
+		remote = &tfdeploy.RemoteState{} // This overrules what other workers remember in their own directories.
 	}
-	text, err := json.Marshal(o.remote())
+	text, err := json.Marshal(remote)
 	if err != nil {
 		return err
 	}

@@ -58,8 +58,6 @@ func (w *worker) replaceOnce(ctx context.Context, deployer *tfdeploy.Deployer, j
 		return o
 	}
 	for _, e := range o.Result.Errors {
-		// The deployer knows this one target, and so not what is left.
-		e.Message, _, _ = strings.Cut(e.Message, "\na retry would replace again")
 		e.Retryable = false
 	}
 	return o
