@@ -21,6 +21,8 @@ func sumUp(req tfdeploy.Request, turns []*tfdeploy.Result) *tfdeploy.Result {
 	}
 	targets, fleet := outputs.Latest(waiting, ended, gave)
 	outputs.SortByTarget(fleet, errs, func(e *tfdeploy.Error) string { return e.Target })
+	// Every turn finds a mistake of the whole release.
+	errs = slices.CompactFunc(errs, func(a, b *tfdeploy.Error) bool { return a.Target == b.Target && a.Error() == b.Error() })
 	// A turn has one target, so only the release knows what it leaves out.
 	warnings = slices.DeleteFunc(warnings, func(w tfdeploy.Warning) bool { return w.Code == tfdeploy.WarningPartial })
 	if isPartial(req) {

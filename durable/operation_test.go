@@ -179,6 +179,8 @@ func TestWhatWasRetiredIsNotInService(t *testing.T) {
 	wantError(t, err, tfdeploy.CodeInvalidRequest, "is in service")
 	_, err = s.client.Rollback(t.Context(), "v2-rollback", durable.RollbackOptions{})
 	wantError(t, err, tfdeploy.CodeInvalidRequest, "was retired")
+	equal(t, statuses(s.await(s.rollBack("end").ID, durable.StateSucceeded)), "a=applied")
+	retire("end-again")
 
 	// The remote states are forgotten, also by the worker that had no part in the retire.
 	stop()

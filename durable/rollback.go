@@ -88,15 +88,15 @@ func (db database) predecessor(undone *attempt, rollbackID string) (*attempt, er
 // retiredForGood returns the hosts that going back to earlier must not build again: those retired
 // since, unless the undone release has retired them itself or has deployed them afterwards.
 func (db database) retiredForGood(earlier, undone *attempt) (map[string]bool, error) {
-	line := lineAt(undone.row)
-	gone, err := db.retired(line, newerThan(undone.row))
+	line, req := lineAt(undone.row), undone.Release.Request
+	gone, err := db.retired(line, undone.Release.ID, newerThan(undone.row))
 	if err != nil {
 		return nil, err
 	}
-	before, err := db.retired(line, newerThan(earlier.row), olderThan(undone.row))
-	own := setOf(chosen(undone.Release.Request))
+	before, err := db.retired(line, undone.Release.ID, newerThan(earlier.row), olderThan(undone.row))
+	own := setOf(chosen(req))
 	for host, retired := range before {
-		gone[host] = gone[host] || retired && !own[host]
+		gone[host] = gone[host] || retired && (!own[host] || req.Operation.Retire)
 	}
 	return gone, err
 }

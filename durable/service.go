@@ -24,7 +24,7 @@ func (db database) inService(line Line, opts ...dbos.ListWorkflowsOption) (*atte
 	if at == nil || err != nil {
 		return nil, nil, err
 	}
-	retired, err := db.retired(line, append(opts, newerThan(at.row))...)
+	retired, err := db.retired(line, "", append(opts, newerThan(at.row))...)
 	s.Retired = slices.DeleteFunc(hostsOf(at.Release.Request.Targets), func(host string) bool { return !retired[host] })
 	switch {
 	case err != nil || len(s.Retired) == len(at.Release.Request.Targets):
@@ -57,8 +57,8 @@ func (db database) lastWhole(line Line, opts ...dbos.ListWorkflowsOption) (*atte
 	return nil, nil, nil
 }
 
-// retired returns the hosts that the selected attempts have retired, in full or in part.
-func (db database) retired(line Line, opts ...dbos.ListWorkflowsOption) (map[string]bool, error) {
+// retired returns the hosts that the selected attempts have retired, in full or in part. It skips those of one release, if that is named.
+func (db database) retired(line Line, skipped string, opts ...dbos.ListWorkflowsOption) (map[string]bool, error) {
 	rows, err := db.attemptsOf(line, opts...)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (db database) retired(line Line, opts ...dbos.ListWorkflowsOption) (map[str
 		if err != nil {
 			return nil, err
 		}
-		if !at.Release.Request.Operation.Retire {
+		if !at.Release.Request.Operation.Retire || at.Release.ID == skipped {
 			continue
 		}
 		s, err := db.status(at)
