@@ -31,6 +31,9 @@ type Batch struct {
 	Hosts []string `json:"hosts"`
 	// AtOnce is how many of them are applied at a time. The default is 1.
 	AtOnce int `json:"at_once,omitempty"`
+	// Later are hosts that must pass the guard before any of the stage is applied,
+	// but are left for a later stage, which guards them again.
+	Later []string `json:"later,omitempty"`
 }
 
 // A verdict lets a chain correct whether a target's apply may be retried. It is
@@ -186,9 +189,16 @@ func (r *rollout) deploy(ctx context.Context, stage ...Batch) ([]TargetResult, e
 }
 
 func (r *rollout) deployStage(ctx context.Context, hosts []string, stage []Batch) error {
-	targets, err := r.enlist(ctx, hosts)
+	applied := len(hosts)
+	for _, batch := range stage {
+		hosts = append(hosts, batch.Later...)
+	}
+	targets, err := r.enlist(ctx, slices.DeleteFunc(hosts, func(host string) bool { return r.unchosen[host] }))
 	if err != nil {
 		return err
+	}
+	for _, later := range targets.access[applied:] {
+		r.waiting[later.Target.Host] = r.release.spec.Targets[later.Target.Index]
 	}
 	guarded, err := r.guard(ctx, targets)
 	if err != nil {

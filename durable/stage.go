@@ -50,7 +50,7 @@ func (c *conductor) deploy(_ context.Context, stage ...tfdeploy.Batch) ([]tfdepl
 	c.giveWay()
 	var hosts []string
 	for _, batch := range stage {
-		hosts = append(hosts, batch.Hosts...)
+		hosts = append(append(hosts, batch.Hosts...), batch.Later...)
 	}
 	if !c.Release.ApprovePlan {
 		if err := c.check(hosts); err != nil {
