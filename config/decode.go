@@ -164,6 +164,9 @@ func setScalar(v reflect.Value, text string) error {
 	case *int:
 		*field, err = strconv.Atoi(text)
 		want = "a whole number"
+	case *float64:
+		*field, err = strconv.ParseFloat(text, 64)
+		want = "a number, such as 0.01"
 	case *bool:
 		*field, err = strconv.ParseBool(cmp.Or(yamlBooleans[strings.ToLower(text)], text))
 		want = "true or false"

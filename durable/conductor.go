@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/callback"
-	"github.com/manent-deployer/tfdeploy/internal/plain"
 	"github.com/manent-deployer/tfdeploy/rollout"
 )
 
@@ -68,15 +65,18 @@ var errTargets error = &tfdeploy.Error{Code: tfdeploy.CodeCanceled, Message: "ta
 
 func (c *conductor) rollOut() error {
 	opts := []rollout.Option{rollout.WithClock(c), rollout.WithApprover(c), rollout.WithEvents(c.announce)}
-	// A gate adds steps, so a replay must have one if the first execution did.
-	if remember(c, "gated", func() (bool, error) { return len(c.Gates)+len(c.Release.Rollout.Health.Probes) > 0, nil }) {
+	if c.hasGates() {
 		opts = append(opts, rollout.WithGate(c))
 	}
 	cfg := c.Release.Rollout
-	cfg.Health.Probes = nil             // Check reads them, inside a step.
+	// Check reads the release's own gates, inside a step.
+	cfg.Health = rollout.Health{Interval: cfg.Health.Interval, FailuresToStop: cfg.Health.FailuresToStop}
 	cfg.ApprovalTimeout = math.MaxInt64 // Approve keeps the deadline, which must outlast a restart.
 	schedule, err := rollout.Schedule(c.Release.Request, cfg, opts...)
 	if err != nil {
+		return err
+	}
+	if err := c.checkServers(); err != nil {
 		return err
 	}
 	if err := c.identify(); err != nil {
@@ -158,43 +158,6 @@ func (c *conductor) Sleep(_ context.Context, d time.Duration) {
 		_, err := dbos.Sleep(c.flow, d)
 		return err
 	})
-}
-
-// brokenGate starts the record of a reading in which a gate panicked.
-const brokenGate = "broken: "
-
-func (c *conductor) Check(ctx context.Context, at rollout.Checkpoint) error {
-	problem := remember(c, "reading", func() (string, error) { return c.readGates(ctx, at), nil })
-	if text, broken := strings.CutPrefix(problem, brokenGate); broken {
-		return reworded{callback.ErrBroken, text}
-	} else if problem != "" {
-		return errors.New(problem)
-	}
-	return nil
-}
-
-// readGates returns what is wrong, or nothing if all gates are green.
-func (c *conductor) readGates(ctx context.Context, at rollout.Checkpoint) string {
-	var gates []rollout.Gate
-	for _, p := range c.Release.Rollout.Health.Probes {
-		gates = append(gates, p.Gate(c.HTTPClient))
-	}
-	var red error
-	for _, gate := range append(gates, c.Gates...) {
-		own, err := plain.Copy(at)
-		if err == nil {
-			err = callback.Run(ctx, func() error { return gate.Check(ctx, own) })
-		}
-		red = errors.Join(red, err)
-	}
-	if red == nil {
-		return ""
-	}
-	problem := fmt.Sprintf("read by worker %q: %v", c.name, red)
-	if errors.Is(red, callback.ErrBroken) {
-		return brokenGate + problem
-	}
-	return problem
 }
 
 // Approve counts from the time that the rollout has just read. Reading it again would be another step.

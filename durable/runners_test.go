@@ -15,10 +15,10 @@ import (
 )
 
 // A runner takes a release to its end. It says yes after the wave "yes", no after "no", and nothing after any other.
-type runner func(s *site, r durable.Release, gates []rollout.Gate) *tfdeploy.Result
+type runner func(s *site, r durable.Release, gates []rollout.Gate, servers rollout.Servers) *tfdeploy.Result
 
-func inProcess(s *site, r durable.Release, gates []rollout.Gate) *tfdeploy.Result {
-	opts := []rollout.Option{rollout.WithApprover(rollout.ApproverFunc(func(ctx context.Context, at rollout.Checkpoint) error {
+func inProcess(s *site, r durable.Release, gates []rollout.Gate, servers rollout.Servers) *tfdeploy.Result {
+	opts := []rollout.Option{rollout.WithServers(servers), rollout.WithApprover(rollout.ApproverFunc(func(ctx context.Context, at rollout.Checkpoint) error {
 		switch at.Stage.Wave {
 		case "yes":
 			return nil
@@ -32,16 +32,18 @@ func inProcess(s *site, r durable.Release, gates []rollout.Gate) *tfdeploy.Resul
 		opts = append(opts, rollout.WithGate(gate))
 	}
 	schedule, err := rollout.Schedule(r.Request, r.Rollout, opts...)
-	s.must(err)
+	if err != nil {
+		return &tfdeploy.Result{Errors: tfdeploy.Errors(err)}
+	}
 	deployer, err := s.newWorker("one").Deployer.With(tfdeploy.WithSchedule(schedule))
 	s.must(err)
 	result, _ := deployer.Deploy(s.Context(), r.Request) // The result has the errors.
 	return result
 }
 
-func onAWorker(s *site, r durable.Release, gates []rollout.Gate) *tfdeploy.Result {
+func onAWorker(s *site, r durable.Release, gates []rollout.Gate, servers rollout.Servers) *tfdeploy.Result {
 	s.submit(r)
-	s.start("one", func(w *durable.Worker) { w.Gates, w.Tries = gates, 1 })
+	s.start("one", func(w *durable.Worker) { w.Gates, w.Servers, w.Tries = gates, servers, 1 })
 	return &s.awaitThat(r.ID, "its end", func(status *durable.Status) bool {
 		if status.Wait != nil && status.Wait.After == "yes" {
 			s.ok(s.client.Approve(s.Context(), r.ID, durable.Answer{}))
@@ -114,7 +116,7 @@ func TestRolloutsOnBothRunners(t *testing.T) {
 				if c.colours != "" {
 					gates = append(gates, readings(c.colours))
 				}
-				result := run(s, r, gates)
+				result := run(s, r, gates, rollout.Servers{})
 				equal(t, statuses(&durable.Status{Result: *result}), c.statuses)
 				if c.code != "" {
 					wantError(t, result.Err(), c.code, c.words)

@@ -44,7 +44,9 @@ type Worker struct {
 	Backoff time.Duration
 	// Gates are read along with a release's probes. All workers need the same.
 	Gates []rollout.Gate
-	// HTTPClient is the probes' client. The default is [http.DefaultClient].
+	// Servers are where a release's metrics and alerts are read. All workers need the same.
+	Servers rollout.Servers
+	// HTTPClient is for probes, metrics and alerts. The default is [http.DefaultClient].
 	HTTPClient *http.Client
 	// Logger gets a line for each plan and apply. By default nothing is logged.
 	Logger *slog.Logger

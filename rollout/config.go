@@ -24,6 +24,8 @@ type Config struct {
 	// Waves run in order. Each target is in exactly one, and none is empty. The
 	// default is one wave, "all".
 	Waves []Wave `json:"waves,omitempty"`
+	// Regions go first in every wave, in this order, after the wave's own.
+	Regions []string `json:"regions,omitempty"`
 	// MaxUnavailable is how many targets are applied at once within a region or
 	// zone, or within a wave that is not split. The default is 1.
 	MaxUnavailable Limit  `json:"maxUnavailable,omitempty"`
@@ -53,6 +55,11 @@ type Wave struct {
 	ParallelRegions int `json:"parallelRegions,omitempty"`
 	// Bake is the wait after each stage, up to 24 hours. The default is none.
 	Bake Duration `json:"bake,omitempty"`
+	// MaxUnavailable replaces [Config.MaxUnavailable] for this wave.
+	MaxUnavailable Limit `json:"maxUnavailable,omitempty"`
+	// BatchBake applies each stage in batches of MaxUnavailable, and bakes each
+	// but the last, without metrics or alerts. Zero is a single reading.
+	BatchBake *Duration `json:"batchBake,omitempty"`
 }
 
 // Health says how a stage is watched. The gates are read after each interval of
@@ -63,6 +70,27 @@ type Health struct {
 	// FailuresToStop is how many red readings in a row stop the rollout. The default is 1.
 	FailuresToStop int     `json:"failuresToStop,omitempty"`
 	Probes         []Probe `json:"probes,omitempty"`
+	// Metrics and Alerts need [Servers].
+	Metrics []Metric `json:"metrics,omitempty"`
+	Alerts  *Alerts  `json:"alerts,omitempty"`
+}
+
+// A Metric is a query for each region or zone of a stage. It is red if any
+// series is outside the bounds or NaN, and if there is none.
+type Metric struct {
+	Name string `json:"name"`
+	// Query is PromQL. It expands {application}, {environment}, {region} and {az}, whose values stay text.
+	Query string `json:"query"`
+	// Min and Max are themselves within the bounds. At least one is required.
+	Min *float64 `json:"min,omitempty"`
+	Max *float64 `json:"max,omitempty"`
+}
+
+// Alerts is red while Alertmanager has an active alert whose labels application
+// (or app), region and az match the stage. A missing label matches.
+type Alerts struct {
+	// BlockOn has conditions, k=v, all of which the alert must meet too.
+	BlockOn []string `json:"blockOn,omitempty"`
 }
 
 // A Probe is a GET request for each target of a stage.

@@ -8,7 +8,7 @@ import (
 	"github.com/manent-deployer/tfdeploy"
 )
 
-// A Checkpoint is a stage that has been applied. Each gate and approver gets its own copy.
+// A Checkpoint is a stage, or a batch of one, that has been applied. Each gate and approver gets its own copy.
 type Checkpoint struct {
 	Request tfdeploy.Request
 	Stage   Stage
@@ -93,8 +93,11 @@ func WithApprover(approver Approver) Option { return func(r *runner) { r.approve
 // WithClock replaces the system's clock.
 func WithClock(clock Clock) Option { return func(r *runner) { r.clock = clock } }
 
-// WithHTTPClient sets the probes' client. The default is [http.DefaultClient].
-// Whatever the client, a probe has 10 seconds.
+// WithServers says where metrics and alerts are read.
+func WithServers(servers Servers) Option { return func(r *runner) { r.servers = servers } }
+
+// WithHTTPClient sets the client for probes, metrics and alerts. The default is
+// [http.DefaultClient]. Whatever the client, a request has 10 seconds.
 func WithHTTPClient(client *http.Client) Option { return func(r *runner) { r.client = client } }
 
 // WithEvents reports progress to handle, one call at a time. A panic in it stops the rollout.

@@ -17,19 +17,11 @@ import (
 )
 
 const (
-	probeTimeout  = 10 * time.Second
-	probesAtOnce  = 16
-	maxRedirects  = 10
-	shownProblems = 10
+	requestTimeout = 10 * time.Second
+	probesAtOnce   = 16
+	maxRedirects   = 10
+	shownProblems  = 10
 )
-
-// Gate returns the probe as a gate, for a runner that reads its gates itself.
-// [Schedule] needs no such call. A nil client is [http.DefaultClient].
-func (p Probe) Gate(client *http.Client) Gate {
-	return GateFunc(func(ctx context.Context, at Checkpoint) error {
-		return p.check(ctx, cmp.Or(client, http.DefaultClient), at.Request, at.Targets)
-	})
-}
 
 // validate finds what can be known to be wrong before there are outputs.
 func (p Probe) validate(req tfdeploy.Request) error {
@@ -70,7 +62,11 @@ func (p Probe) check(ctx context.Context, client *http.Client, req tfdeploy.Requ
 		}
 	}
 	_ = group.Wait() // The problems are kept in order instead.
-	problems = slices.DeleteFunc(problems, func(err error) bool { return err == nil })
+	return joinFirst(slices.DeleteFunc(problems, func(err error) bool { return err == nil }))
+}
+
+// joinFirst keeps the message of a large fleet short.
+func joinFirst(problems []error) error {
 	if more := len(problems) - shownProblems; more > 0 {
 		problems = append(problems[:shownProblems], fmt.Errorf("and %d more", more))
 	}
@@ -83,7 +79,7 @@ func (p Probe) get(ctx context.Context, client http.Client, address *url.URL) er
 	if want/100 == 3 {
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 // Schedule returns the rollout of req, for [tfdeploy.WithSchedule]. It refuses
-// what [Stages] does, and a rollout that needs approvals but has no approver.
+// what [Stages] does, and a rollout that lacks an approver or a server that it needs.
 //
 // The schedule keeps its own copy of req and cfg, and refuses to run any other
 // request. Only the operation may differ: the one that runs decides the stages.
@@ -66,6 +66,7 @@ type runner struct {
 	clock    Clock
 	gates    []Gate
 	approver Approver
+	servers  Servers
 	client   *http.Client
 	events   func(Event)
 }
@@ -83,14 +84,13 @@ func (r *runner) preparedFor(operation tfdeploy.Operation) (_ *runner, err error
 			"deploy from a terminal or with an approver, or submit the release to the durable runner", r.cfg.ApprovalsBetween)
 		return nil, wrong.err()
 	}
-	run.gates = slices.Clone(r.gates)
-	for _, p := range r.cfg.Health.Probes {
-		run.gates = append(run.gates, p.Gate(r.client))
-	}
 	if operation.Retire {
 		run.gates = nil // What is gone cannot be healthy.
+		return &run, nil
 	}
-	return &run, nil
+	configured, err := r.cfg.Health.Gates(r.servers, r.client)
+	run.gates = slices.Concat(r.gates, configured)
+	return &run, err
 }
 
 func (r *runner) run(ctx context.Context, deploy deployFunc) error {
@@ -98,7 +98,7 @@ func (r *runner) run(ctx context.Context, deploy deployFunc) error {
 		if err := r.report(ctx, Event{Kind: EventStage, Stage: stage}); err != nil {
 			return err
 		}
-		results, err := deploy(ctx, stage.Batches...)
+		results, err := r.apply(ctx, stage, deploy)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -23,6 +24,10 @@ type Stage struct {
 	Label   string           `json:"label"`
 	Batches []tfdeploy.Batch `json:"batches"`
 	Bake    Duration         `json:"bake,omitempty"`
+	// BatchBake is the wave's.
+	BatchBake *Duration `json:"batch_bake,omitempty"`
+	// Batch counts from 1 during a batch's bake. Label, Batches and Bake are then that batch's.
+	Batch int `json:"batch,omitempty"`
 	// Approval says that the rollout waits for a yes after this stage's bake.
 	Approval bool `json:"approval,omitempty"`
 }
@@ -55,12 +60,13 @@ func Stages(req tfdeploy.Request, cfg Config) ([]Stage, error) {
 	}
 	var stages []Stage
 	for i, wave := range cfg.Waves {
+		wave.Regions, wave.MaxUnavailable = slices.Concat(wave.Regions, cfg.Regions), cmp.Or(wave.MaxUnavailable, cfg.MaxUnavailable)
 		if req.Operation.Retire {
-			wave.Bake = 0
+			wave.Bake, wave.BatchBake = 0, nil
 		}
 		before := len(stages)
 		for _, groups := range wave.split(members[i]) {
-			if stage := wave.stage(len(stages)+1, groups, cfg.MaxUnavailable, chosen); len(stage.Batches) > 0 {
+			if stage := wave.stage(len(stages)+1, groups, chosen); len(stage.Batches) > 0 {
 				stages = append(stages, stage)
 			}
 		}
@@ -130,12 +136,12 @@ func groupBy(label string, targets []tfdeploy.Target, first []string) []group {
 }
 
 // stage has a batch for each group with a chosen target. A percentage is of the whole group.
-func (w Wave) stage(number int, groups []group, limit Limit, chosen map[string]bool) Stage {
-	stage := Stage{Number: number, Wave: w.Name, Label: w.Name, Bake: w.Bake}
+func (w Wave) stage(number int, groups []group, chosen map[string]bool) Stage {
+	stage := Stage{Number: number, Wave: w.Name, Label: w.Name, Bake: w.Bake, BatchBake: w.BatchBake}
 	var names []string
 	for _, g := range groups {
 		var batch tfdeploy.Batch
-		batch.AtOnce, _ = limit.of(len(g.targets))
+		batch.AtOnce, _ = w.MaxUnavailable.of(len(g.targets))
 		for _, target := range g.targets {
 			if chosen[target.Host] {
 				batch.Hosts = append(batch.Hosts, target.Host)

@@ -57,6 +57,11 @@ func TestStages(t *testing.T) {
 			[]string{"a [{[eu-a eu-b] 1}]", "b [{[us-a ap-a] 1}]", "c [{[us-b] 1}]", "d [{[eu-c] 1}]"}},
 		"listed regions go first": {world, `{"waves": [{"name": "w", "by": "region", "regions": ["us", "sa"]}]}`,
 			[]string{"w (us) [{[us-b us-a] 1}]", "w (ap) [{[ap-a] 1}]", "w (eu) [{[eu-a eu-b eu-c] 1}]"}},
+		"the rollout's regions follow the wave's": {world, `{"regions": ["us", "eu"], "waves": [{"name": "w", "by": "region", "regions": ["eu"]}]}`,
+			[]string{"w (eu) [{[eu-a eu-b eu-c] 1}]", "w (us) [{[us-b us-a] 1}]", "w (ap) [{[ap-a] 1}]"}},
+		"a wave's own limit": {world, `{"regions": ["us"], "maxUnavailable": 2, "waves": [
+			{"name": "a", "select": "region=eu", "maxUnavailable": "100%"}, {"name": "b", "select": "region!=eu"}]}`,
+			[]string{"a [{[eu-a eu-b eu-c] 3}]", "b [{[us-b us-a ap-a] 2}]"}},
 		"parallel regions": {world, `{"maxUnavailable": 2, "waves": [{"name": "w", "by": "region", "parallelRegions": 2}]}`,
 			[]string{"w (ap, eu) [{[ap-a] 1} {[eu-a eu-b eu-c] 2}]", "w (us) [{[us-b us-a] 2}]"}},
 		"zones of parallel regions": {world, `{"waves": [{"name": "w", "by": "az", "regions": ["us", "eu"], "parallelRegions": 2}]}`,
@@ -72,7 +77,11 @@ func TestStages(t *testing.T) {
 			}
 			var got []string
 			for _, stage := range stages {
-				got = append(got, fmt.Sprint(stage.Label, " ", stage.Batches))
+				var batches []string
+				for _, batch := range stage.Batches {
+					batches = append(batches, fmt.Sprintf("{%v %d}", batch.Hosts, batch.AtOnce))
+				}
+				got = append(got, fmt.Sprint(stage.Label, " ", batches))
 			}
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Error(diff)

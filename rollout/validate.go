@@ -54,9 +54,8 @@ func (m *mistakes) checkConfig(req tfdeploy.Request, cfg Config) {
 	if cfg.ApprovalTimeout < 0 {
 		m.add("approvalTimeout is %s, but must be above zero", cfg.ApprovalTimeout)
 	}
-	if _, ok := cfg.MaxUnavailable.of(1); !ok {
-		m.add("maxUnavailable is %q, but must be a count from 1, or a percentage from 1%% to 100%%", cfg.MaxUnavailable)
-	}
+	m.checkLimit("maxUnavailable", cfg.MaxUnavailable)
+	m.checkRegions("regions", cfg.Regions)
 	if strings.HasPrefix(cfg.OnFailure, "rollback") {
 		m.add("onFailure is %q, but there is no automatic rollback: applying the earlier version can destroy "+
 			"what this one built, with its data; use stop, and roll back by deploying the earlier artifact", cfg.OnFailure)
@@ -73,14 +72,33 @@ func (m *mistakes) checkWave(w Wave) {
 	if w.By == "" && (len(w.Regions) > 0 || w.ParallelRegions > 1) {
 		m.add("wave %q: regions and parallelRegions need by: region or by: az", w.Name)
 	}
-	if len(slices.Compact(slices.Sorted(slices.Values(w.Regions)))) < len(w.Regions) {
-		m.add("wave %q: regions names a region twice: %q", w.Name, w.Regions)
-	}
 	if w.ParallelRegions < 0 {
 		m.add("wave %q: parallelRegions is %d, but must be 1 or more", w.Name, w.ParallelRegions)
 	}
-	if w.Bake < 0 || time.Duration(w.Bake) > maxBake {
-		m.add("wave %q: bake is %s, but must be from 0s to 24h", w.Name, w.Bake)
+	wave := fmt.Sprintf("wave %q: ", w.Name)
+	m.checkRegions(wave+"regions", w.Regions)
+	m.checkLimit(wave+"maxUnavailable", w.MaxUnavailable)
+	m.checkBake(wave+"bake", w.Bake)
+	if w.BatchBake != nil {
+		m.checkBake(wave+"batchBake", *w.BatchBake)
+	}
+}
+
+func (m *mistakes) checkRegions(key string, regions []string) {
+	if len(slices.Compact(slices.Sorted(slices.Values(regions)))) < len(regions) {
+		m.add("%s names a region twice: %q", key, regions)
+	}
+}
+
+func (m *mistakes) checkLimit(key string, limit Limit) {
+	if _, ok := limit.of(1); !ok {
+		m.add("%s is %q, but must be a count from 1, or a percentage from 1%% to 100%%", key, limit)
+	}
+}
+
+func (m *mistakes) checkBake(key string, bake Duration) {
+	if bake < 0 || time.Duration(bake) > maxBake {
+		m.add("%s is %s, but must be from 0s to 24h", key, bake)
 	}
 }
 
@@ -94,6 +112,19 @@ func (m *mistakes) checkHealth(req tfdeploy.Request, h Health) {
 	for i, p := range h.Probes {
 		if err := p.validate(req); err != nil {
 			m.add("health probe %d: %v", i+1, err)
+		}
+	}
+	for i, metric := range h.Metrics {
+		if err := metric.validate(req); err != nil {
+			m.add("health metric %d, %q: %v", i+1, metric.Name, err)
+		}
+	}
+	if h.Alerts == nil {
+		return
+	}
+	for _, condition := range h.Alerts.BlockOn {
+		if !alertCondition.MatchString(condition) {
+			m.add("health.alerts.blockOn has %q, but each entry must be one k=v, without quotes", condition)
 		}
 	}
 }
