@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/manent-deployer/tfdeploy"
+	"github.com/manent-deployer/tfdeploy/rollout"
 )
 
 // section is where manent's own file has the keys of config.yml.
@@ -23,6 +24,8 @@ type Machine struct {
 	RecoveryDir string
 	// ApprovedPlans is nil unless the file sets it.
 	ApprovedPlans *ApprovedPlans
+	// Servers are for [rollout.WithServers].
+	Servers rollout.Servers
 
 	descriptorPolicy []string
 	credentials      []tfdeploy.ArtifactCredential
@@ -64,7 +67,9 @@ func (d *decoder) settings(root *yaml.Node, s *settings) bool {
 	}
 	own := fieldsOf(reflect.TypeFor[settings]())
 	for _, e := range d.entries(root) {
-		if _, misplaced := own[e.key.Value]; misplaced {
+		if e.key.Value == "rollout" {
+			d.servers(unalias(e.value), s)
+		} else if _, misplaced := own[e.key.Value]; misplaced {
 			d.mistake(e.key, "%s would be ignored beside plugins; move it under %s", e.key.Value, section)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/manent-deployer/tfdeploy"
 	"github.com/manent-deployer/tfdeploy/install"
+	"github.com/manent-deployer/tfdeploy/rollout"
 )
 
 // settings are the keys of config.yml.
@@ -54,6 +55,7 @@ type settings struct {
 	Policies      []policyProgram `json:"policies"`
 	Snapshots     *snapshots      `json:"snapshots"`
 	ApprovedPlans *ApprovedPlans  `json:"approved_plans"`
+	Rollout       rollout.Servers `json:"rollout"`
 }
 
 // A byteSize is written as 1048576, 500MB or 2GiB.
@@ -74,6 +76,10 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 func (s *settings) machine(name, dir string, wrong *mistakes) *Machine {
 	machine := &Machine{RecoveryDir: locate(dir, s.RecoveryDir), descriptorPolicy: s.DescriptorPolicy.Params}
 	machine.ApprovedPlans = s.ApprovedPlans.located(name, dir, wrong)
+	machine.Servers = s.Rollout
+	for _, text := range listed(s.Rollout.Validate(rollout.Health{})) {
+		wrong.Add("%s: %s", name, text)
+	}
 	if s.Concurrency != nil {
 		machine.Concurrency = *s.Concurrency
 	}
