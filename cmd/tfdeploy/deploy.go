@@ -72,6 +72,11 @@ reads no artifact and starts no engine.`,
 		Example: "  tfdeploy validate -d deploy.yml -e env.yml -c config.yml",
 	}, func(_ context.Context, r *release, out *report) (err error) {
 		req := r.Request
+		if r.Rollout != nil && c.inputs.config != "" { // Without one, the servers may be a worker's.
+			if err := r.Machine.Servers.Validate(r.Rollout.Health); err != nil {
+				return err
+			}
+		}
 		out.printf("Valid: %s for %s in %s, %s.", nameAndVersion(req.Artifact), req.Application, req.Environment, count(len(req.Targets), "target"))
 		out.Targets = nil
 		for _, e := range tfdeploy.Errors(r.CheckSecrets()) {
@@ -87,6 +92,9 @@ reads no artifact and starts no engine.`,
 				for line := range strings.SplitSeq(wordwrap.WrapString(oneLine(describeBatch(batch)), 76), "\n") {
 					out.printf("  %s", line)
 				}
+			}
+			if stage.BatchBake != nil {
+				out.printf("  with a bake of %s between batches", stage.BatchBake)
 			}
 			if stage.Bake > 0 {
 				out.printf("  then bake for %s", stage.Bake)
@@ -212,7 +220,7 @@ func (c *cli) followRollout(r *release) error {
 	if r.Rollout == nil {
 		return nil
 	}
-	options := []rollout.Option{rollout.WithEvents(c.console.rolloutEvent)}
+	options := []rollout.Option{rollout.WithEvents(c.console.rolloutEvent), rollout.WithServers(r.Machine.Servers)}
 	if c.prompt != nil {
 		options = append(options, rollout.WithApprover(c.prompt))
 	}

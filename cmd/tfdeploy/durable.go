@@ -141,7 +141,7 @@ func readWorker(configFile, keyFile string) (worker durable.Worker, err error) {
 	if err != nil {
 		return worker, err
 	}
-	worker.Concurrency, worker.Secrets = machine.Concurrency, config.SecretResolver
+	worker.Concurrency, worker.Secrets, worker.Servers = machine.Concurrency, config.SecretResolver, machine.Servers
 	worker.Deployer, err = tfdeploy.New(machine.Options...)
 	return worker, err
 }
