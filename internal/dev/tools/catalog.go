@@ -22,7 +22,7 @@ var groups = map[string][]tool{
 		server("conftest", "0.68.0", conda("conftest"), onPath),
 		server("opa", "1.17.0", conda("opa"), onPath),
 		server("prometheus", "2.34.0", conda("prometheus"), onPath),
-		server("prometheus-alertmanager", "0.25", debian, onPath),
+		server("prometheus-alertmanager", "0.25", onPath, debian),
 		server("fake-gcs-server", "1.56.1", goInstall("github.com/fsouza/fake-gcs-server")),
 		server("azurite-blob", "3.37.0", npm("azurite")),
 		moto,

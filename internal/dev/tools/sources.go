@@ -34,15 +34,12 @@ func condaWithDependencies(name string, more ...string) source {
 	}
 }
 
-// debian unpacks the package of that name, in the version that the machine's
-// release has. That needs no root, and starts no service.
+// debian installs the package of that name on the machine, which takes root.
+// Unpacking it is not enough: its program reads files under /usr/share.
 func debian(ctx context.Context, o order) (string, error) {
-	if err := os.Mkdir(o.dir, 0o755); err != nil {
-		return "", err
-	}
-	unpack := exec.CommandContext(ctx, "sh", "-c", `apt-get download "$0" && dpkg-deb --extract ./*.deb . && rm ./*.deb`, o.name)
-	unpack.Dir = o.dir
-	return filepath.Join(o.dir, "usr", "bin", o.name), execute(unpack)
+	get := exec.CommandContext(ctx, "apt-get", "install", "--yes", "--no-install-recommends", o.name)
+	get.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
+	return filepath.Join("/usr/bin", o.name), execute(get)
 }
 
 func goInstall(pkg string) source {
