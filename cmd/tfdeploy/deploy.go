@@ -210,10 +210,14 @@ func (c *cli) markdownFlag(cmd *cobra.Command) {
 
 // readyToApply makes sure that an apply could not lose state, and that it follows the rollout.
 func (c *cli) readyToApply(r *release) error {
-	if err := errors.Join(checkRecoveryDir(r.Machine), r.CheckSecrets()); err != nil {
+	if err := r.checkCanApply(); err != nil {
 		return err
 	}
 	return c.followRollout(r)
+}
+
+func (r *release) checkCanApply() error {
+	return errors.Join(checkRecoveryDir(r.Machine), r.CheckSecrets())
 }
 
 func (c *cli) followRollout(r *release) error {

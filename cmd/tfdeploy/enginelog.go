@@ -86,6 +86,9 @@ func appendPrivately(path string) (*os.File, error) {
 
 // write gives every file what happens once a call.
 func (l engineLog) write(line tfdeploy.LogLine) {
+	if strings.TrimSpace(line.Text) == "" {
+		return
+	}
 	text := fmt.Sprintf("%s %-5s %s\n", line.Time.Format("2006-01-02T15:04:05.000Z07:00"), oneLine(line.Level), oneLine(line.Text))
 	if own := l[line.Target]; own != nil {
 		fmt.Fprint(own, text)

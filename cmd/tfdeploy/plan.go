@@ -118,7 +118,7 @@ carries its operation and its choice of targets.`,
 	cmd.Flags().StringVar(&digest, "digest", "", "the `DIGEST` that was approved")
 	require(cmd, "key-file", "digest")
 	return c.releasing(cmd, func(ctx context.Context, r *release, out *report) error {
-		if err := c.readyToApply(r); err != nil {
+		if err := r.checkCanApply(); err != nil {
 			return err
 		}
 		file, key, err := openSealed(cmd.Flags().Arg(0), keyFile)
@@ -133,7 +133,7 @@ carries its operation and its choice of targets.`,
 		defer plan.Close()
 		out.Digest, r.Request.Operation = digest, plan.Result().Operation
 		c.console.keepRows(r.chosen())
-		if err := c.followRollout(r); err != nil { // A schedule is made for one request, with its operation.
+		if err := c.followRollout(r); err != nil { // The plan's choice of targets decides the stages.
 			return err
 		}
 		return out.take(r.deployer.Apply(ctx, plan))
