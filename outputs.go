@@ -55,7 +55,9 @@ func (m *mistakes) checkExports(exports map[string]Export) {
 	}
 }
 
-func (r Request) givesExports() bool { return !r.isPartial() && !r.Operation.Retire }
+func (r Request) givesExports() bool {
+	return !r.isPartial() && !r.Operation.Retire && !r.Operation.RefreshOnly
+}
 
 // checkExports is the [check] that a mistyped export fails before the apply, and not after.
 func (c *call) checkExports(code bundle.Code, _ []access.Access) error {

@@ -151,7 +151,7 @@ func checkVariables(code bundle.Code, all []access.Access) error {
 }
 
 func (c *call) newRelease(valid spec.Spec, gathered *bundle.Bundle) release {
-	return release{spec: valid, fleet: &target.Fleet{Bundle: gathered, SchemaCache: c.schemaCache, Snapshots: c.snapshots}}
+	return release{spec: valid, fleet: &target.Fleet{Bundle: gathered, SchemaCache: c.schemaCache, Snapshots: c.snapshots, ReadsSensitive: c.sensitiveOutputs}}
 }
 
 // resolveAfresh gives some targets new credentials, since those of an earlier call or stage may have expired.

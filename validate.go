@@ -26,7 +26,7 @@ import (
 
 var (
 	workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,89}$`)
-	archiveName   = regexp.MustCompile(`^$|\.(tgz|gz|tar)$`)
+	archiveName   = regexp.MustCompile(`\.(tgz|gz|tar)$`)
 )
 
 func (s *settings) validate(req Request) (spec.Spec, error) {
@@ -118,7 +118,8 @@ func (m *mistakes) checkName(what, name string) {
 func (m *mistakes) checkArtifact(artifact Artifact, types []string) {
 	m.checkName("the artifact's name", artifact.Name)
 	// Only the disk tells a directory, which needs no version, from an archive with an unusual name.
-	if isArchive := fetch.IsRemote(artifact.Source) || archiveName.MatchString(artifact.Source); isArchive || artifact.Version != "" {
+	isArchive := fetch.IsRemote(artifact.Source) || archiveName.MatchString(artifact.Source)
+	if isArchive || artifact.Version != "" || artifact.Source == "" && artifact.FS == nil {
 		m.checkName("the artifact's version", artifact.Version)
 	}
 	if kind := cmp.Or(artifact.Type, defaultArtifactType); !slices.Contains(types, kind) {

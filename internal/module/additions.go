@@ -45,16 +45,34 @@ func MarkSensitive(dir string, variables, outputs []string) error {
 	return addFile(dir, "sensitive_override.tf", file)
 }
 
+// Anchor is a resource without instances. A plan with -target drops an output that
+// depends on no targeted resource, so such a plan must target this one too.
+const Anchor = "terraform_data.tfdeploy_anchor"
+
 // AddOutput gives the module in dir an output of a literal string. The module must
 // not declare that name itself. A later call for the same name replaces the value.
 func AddOutput(dir, name, value string) error {
+	return addOutput(dir, name, value, func(_, _ *hclwrite.Body) {})
+}
+
+// AddAnchoredOutput is [AddOutput] for an output that depends on [Anchor].
+func AddAnchoredOutput(dir, name, value string) error {
+	return addOutput(dir, name, value, func(file, output *hclwrite.Body) {
+		file.AppendNewBlock("resource", strings.Split(Anchor, ".")).Body().SetAttributeValue("count", cty.Zero)
+		output.SetAttributeRaw("depends_on", hclwrite.TokensForTuple([]hclwrite.Tokens{hclwrite.TokensForIdentifier(Anchor)}))
+	})
+}
+
+func addOutput(dir, name, value string, complete func(file, output *hclwrite.Body)) error {
 	if !hclsyntax.ValidIdentifier(name) {
 		return fmt.Errorf("%q is not a name for an output", name)
 	} else if !utf8.ValidString(value) {
 		return fmt.Errorf("the value of output %q is not valid UTF-8", name)
 	}
 	file := hclwrite.NewEmptyFile()
-	file.Body().AppendNewBlock("output", []string{name}).Body().SetAttributeRaw("value", stringTokens(value))
+	output := file.Body().AppendNewBlock("output", []string{name}).Body()
+	output.SetAttributeRaw("value", stringTokens(value))
+	complete(file.Body(), output)
 	return addFile(dir, name+"_output.tf", file)
 }
 

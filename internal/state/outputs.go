@@ -13,6 +13,16 @@ type Outputs map[string]struct {
 	Sensitive bool            `json:"sensitive"`
 }
 
+// Hidden names the sensitive outputs that came without their values, as in an apply's stream.
+func (o Outputs) Hidden() (names []string) {
+	for name, output := range o {
+		if output.Sensitive && len(output.Value) == 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // Texts returns the outputs that are not null, sensitive ones too. Strings are
 // bare, and all else is canonical JSON.
 func (o Outputs) Texts() map[string]string {

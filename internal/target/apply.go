@@ -67,7 +67,7 @@ func (f *Fleet) Apply(ctx context.Context, with access.Access, guarded guard.Gua
 	}
 	relayWarnings(ctx, outcome.Warnings)
 	outputs := outcome.Outputs
-	if outcome.Summary == nil || outcome.Garbled {
+	if outcome.Summary == nil || outcome.Garbled || f.ReadsSensitive && len(outputs.Hidden()) > 0 {
 		progress.Enter(ctx, progress.Outputs)
 		current, err := s.CLI.Pull(ctx)
 		if err != nil {

@@ -6,9 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/manent-deployer/tfdeploy/internal/diff"
-
 	"github.com/manent-deployer/tfdeploy/internal/changes"
+	"github.com/manent-deployer/tfdeploy/internal/diff"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/guard"
 	"github.com/manent-deployer/tfdeploy/internal/plan"

@@ -20,11 +20,21 @@ import (
 // command, which no guard would see.
 type operation spec.Operation
 
+var anchor, _ = address.Parse(module.Anchor)
+
 // flags returns the plan command with the operation's part of it.
 func (o operation) flags(cmd tf.Plan) tf.Plan {
 	cmd.Destroy, cmd.RefreshOnly, cmd.Only, cmd.Replace = o.Retire, o.RefreshOnly, o.Resources, o.Replace
+	if o.isNarrowed() {
+		cmd.Only = append(slices.Clip(cmd.Only), anchor)
+	}
 	return cmd
 }
+
+func (o operation) isNarrowed() bool { return len(o.Resources) > 0 }
+
+// needsDeployed reports whether the operation has nothing to do where nothing was deployed.
+func (o operation) needsDeployed() bool { return o.Retire || o.RefreshOnly }
 
 // declare adds the operation's blocks to the module in dir.
 func (o operation) declare(dir string, program tf.Program) error {

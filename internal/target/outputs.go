@@ -13,7 +13,7 @@ import (
 type Outputs struct {
 	// Public are those that are safe to hand back.
 	Public map[string]string
-	// Withheld are sensitive, or hold a secret.
+	// Withheld are sensitive, or hold a secret. Their values are sure only with [Fleet.ReadsSensitive].
 	Withheld map[string]string
 }
 
@@ -35,6 +35,9 @@ func (s *Session) Outputs(ctx context.Context) (_ Outputs, deployed bool, err er
 func (f *Fleet) sortOutputs(ctx context.Context, all state.Outputs) Outputs {
 	progress.Enter(ctx, progress.Outputs)
 	sorted, texts := Outputs{Public: map[string]string{}, Withheld: map[string]string{}}, all.Texts()
+	for _, name := range all.Hidden() {
+		texts[name] = ""
+	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		switch {
 		case name == RecordOutput:

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/manent-deployer/tfdeploy/internal/access"
-	"github.com/manent-deployer/tfdeploy/internal/bundle"
 	"github.com/manent-deployer/tfdeploy/internal/fault"
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/progress"
@@ -59,16 +58,26 @@ func canonical(o spec.Owner) spec.Owner {
 	return o
 }
 
-// declare adds the record to the module in dir.
-func (r record) declare(code bundle.Code, dir string) error {
+// declare adds the record to the session's module.
+func (s ownership) declare(ctx context.Context) error {
+	code := s.fleet.Bundle.Code
 	if _, taken := code.Module.Outputs[RecordOutput]; taken {
 		return code.Spec.Refuse("its module declares the output %s, which is reserved for the state's owner; rename it", RecordOutput)
 	}
-	text, err := json.Marshal(r)
+	own, add := s.record(), module.AddOutput
+	if s.operation().isNarrowed() { // What it leaves out stays wired as it was.
+		current, err := s.CLI.Pull(ctx)
+		if err != nil {
+			return err
+		}
+		stored, _ := recordIn(current.State)
+		own.Wiring, add = stored.Wiring, module.AddAnchoredOutput
+	}
+	text, err := json.Marshal(own)
 	if err != nil {
 		return err
 	}
-	return module.AddOutput(dir, RecordOutput, string(text))
+	return add(s.Box.ModuleDir(), RecordOutput, string(text))
 }
 
 // check refuses a state that is not this target's, unless it is to be claimed.

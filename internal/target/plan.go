@@ -34,7 +34,7 @@ func (s *Session) Plan(ctx context.Context) (plan.Planned, error) {
 	}
 	s.marks().clearStale(ctx)
 	chooseState := workspace.existingOrNew
-	if s.target.Operation.Retire { // A state that does not exist has nothing to destroy, so that plan is never applied.
+	if s.operation().needsDeployed() { // For a state that does not exist, that plan is never applied.
 		chooseState = workspace.existingOrScratch
 	}
 	var unplanned tree.Snapshot
@@ -91,7 +91,7 @@ func (s *Session) Recheck(ctx context.Context, planned plan.Planned) (plan.Plann
 	}
 	if exists, err := s.workspace().find(ctx); err != nil {
 		return plan.Planned{}, err
-	} else if !exists && s.target.Operation.Retire {
+	} else if !exists && s.target.Operation.Retire || !exists && planned.NewState && s.operation().needsDeployed() {
 		planned.Effect, planned.Outdated, planned.Objects = plan.Effect{}, false, 0
 		return planned, nil
 	} else if !exists && s.workspace().isNamed() {

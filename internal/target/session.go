@@ -35,6 +35,8 @@ type Fleet struct {
 	SchemaCache SchemaCache
 	// Snapshots is nil if the host keeps none.
 	Snapshots *snapshot.Store
+	// ReadsSensitive says that the host wants the values of sensitive outputs, which an apply does not report.
+	ReadsSensitive bool
 
 	connections connections
 	// hosts has the target of each state that was opened, by its ID.
