@@ -254,6 +254,38 @@ func TestAMoveThatWouldDestroyIsRefused(t *testing.T) {
 	})
 }
 
+func TestARefreshRecordsNoMoveThatTheGuardMissed(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.module("resource \"terraform_data\" \"db\" {}\nresource \"terraform_data\" \"web\" {}")
+		s.params["protect"] = "terraform_data.db"
+		s.deploy().ok()
+		// The engine calls neither the move nor the new dependency a change.
+		s.module("resource \"terraform_data\" \"free\" {}\nresource \"terraform_data\" \"web\" { depends_on = [terraform_data.free] }" +
+			movedBlock("terraform_data.db", "terraform_data.free"))
+		s.operate(tfdeploy.Operation{RefreshOnly: true})
+		equal(t, s.state.Resources("a"), []string{"terraform_data.db", "terraform_data.web"})
+	})
+}
+
+func TestARefreshOfNothingGivesNoExports(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.module(`output "hosts" { value = ["web"] }`)
+		s.exports = map[string]tfdeploy.Export{"fleet": {From: "deploy.hosts", Format: tfdeploy.ExportTargets}}
+		equal(t, s.operate(tfdeploy.Operation{RefreshOnly: true}).Exports, nil)
+		equal(t, s.state.Writes(), 0)
+	})
+}
+
+func TestAPartialFirstDeployOwnsItsState(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.module(servers)
+		s.operate(tfdeploy.Operation{Resources: []string{"terraform_data.server[0]"}}).ok()
+		req := s.request()
+		req.Application = "other"
+		s.outcome(s.deployer().DryRun(t.Context(), req)).fails(tfdeploy.CodeWrongState)
+	})
+}
+
 func TestRefreshOnly(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		const file = "resource \"local_file\" \"f\" {\n filename = \"$SITE/f\"\n content = \"x\"\n}\n"

@@ -36,6 +36,22 @@ func TestGoValuesGoInAndComeOut(t *testing.T) {
 	})
 }
 
+func TestASensitiveOutputIsGivenOnRequestAndNeverPrinted(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.module("output \"password\" {\n value = \"hunter2-hunter2\"\n sensitive = true\n}")
+		result := s.operate(tfdeploy.Operation{}, tfdeploy.WithSensitiveOutputs()).ok().has(tfdeploy.StatusApplied)
+		var secret struct {
+			Password tfdeploy.Sensitive `json:"password"`
+		}
+		must(t, result.Targets[0].Decode(&secret))
+		equal(t, secret.Password.Reveal(), "hunter2-hunter2")
+		encoded, err := json.Marshal([]any{secret, result.Result, s.events})
+		must(t, err)
+		wantHidden(t, fmt.Sprintf("%s %v %+v %#[3]v", encoded, secret, result.Targets), "hunter2-hunter2")
+		equal(t, s.readOutputs(tfdeploy.Operation{}).ok().Targets[0].Sensitive, nil)
+	})
+}
+
 func TestDecodeNamesEveryOutputThatDoesNotFit(t *testing.T) {
 	target := tfdeploy.TargetResult{Host: "a", Outputs: map[string]string{"port": "http"}, Withheld: []string{"key"}}
 	var into struct {
