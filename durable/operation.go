@@ -31,7 +31,9 @@ func isPartial(req tfdeploy.Request) bool {
 	return len(req.Operation.Resources) > 0 || len(chosen(req)) < len(req.Targets)
 }
 
-func givesExports(req tfdeploy.Request) bool { return !isPartial(req) && !req.Operation.Retire }
+func givesExports(req tfdeploy.Request) bool {
+	return !isPartial(req) && !req.Operation.Retire && !req.Operation.RefreshOnly
+}
 
 func namesAddresses(o tfdeploy.Operation) bool {
 	return len(o.Resources)+len(o.Replace)+len(o.Adopt)+len(o.Move)+len(o.Forget) > 0

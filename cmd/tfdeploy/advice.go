@@ -30,7 +30,7 @@ func (c *cli) adviceFor(e *tfdeploy.Error) string {
 		return "to discard, once you have looked at the objects, run:" + command("recover --target %s --discard", target)
 	case e.Code == tfdeploy.CodeStateLocked && e.Lock != nil && e.Lock.ID != "":
 		return "to unlock it, run:" + command("unlock --target %s --lock-id %s", target, shellWord(e.Lock.ID))
-	case e.Code == tfdeploy.CodeWrongState:
+	case e.Code == tfdeploy.CodeWrongState && strings.Contains(e.Message, "claim_state"):
 		return "to set claim_state for one run, add --claim-state"
 	case e.Code == tfdeploy.CodeInvalidRequest && strings.Contains(e.Message, " the confirmation "+c.confirmation()):
 		return "to confirm, add --confirm " + shellWord(c.confirmation())
