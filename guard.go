@@ -60,18 +60,18 @@ func asRule(hosts Guard, req Request, session *target.Session) guard.Rule {
 		_, answer := callback.Within(ctx, planned.Target.Timeout, func(ctx context.Context) (struct{}, error) {
 			return struct{}{}, hosts.Check(ctx, review)
 		})
-		unread := reader.close()
+		said, unread := reader.close(answer)
 		outage, _ := fault.SaysTransient(answer)
-		e := fault.New(fault.GuardRefused, "a guard refused the plan; nothing was applied\n%v", answer)
+		e := fault.New(fault.GuardRefused, "a guard refused the plan; nothing was applied\n%s", said)
 		switch {
 		case answer == nil:
 			return nil
 		case unread != nil && errors.Is(answer, errUnread):
 			return unread // The guard gave no verdict.
 		case outage:
-			e = fault.New(fault.GuardRefused, "a guard is unavailable; nothing was applied\n%v", answer)
+			e = fault.New(fault.GuardRefused, "a guard is unavailable; nothing was applied\n%s", said)
 		case errors.Is(answer, callback.ErrBroken):
-			e = fault.New(fault.GuardRefused, "a guard has failed, which is no yes; nothing was applied\n%v", answer)
+			e = fault.New(fault.GuardRefused, "a guard has failed, which is no yes; nothing was applied\n%s", said)
 		}
 		e.Cause, e.Retryable = answer, outage
 		return fault.OrStopped(ctx, e)
@@ -87,6 +87,7 @@ type planReader struct {
 
 	mu      sync.Mutex
 	session *target.Session
+	wasRead bool
 	failure error
 }
 
@@ -104,6 +105,7 @@ func (r *planReader) open(asking context.Context) (io.ReadCloser, error) {
 	if r.failure = err; err != nil {
 		return nil, fmt.Errorf("%w: %s", errUnread, progress.SecretsOf(ctx).Message(err.Error()))
 	}
+	r.wasRead = true
 	return file, nil
 }
 
@@ -126,14 +128,25 @@ func (r *planReader) warn(message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.session != nil {
-		progress.Warn(r.call, progress.Policy, "%s", message)
+		progress.Warn(r.call, progress.Policy, "%s", r.clean(message))
 	}
 }
 
-// close returns why the plan could not be read, if the guard asked for it in vain.
-func (r *planReader) close() error {
+// clean is for what a guard says, which may quote the plan.
+func (r *planReader) clean(text string) string {
+	if !r.wasRead {
+		return text
+	}
+	return r.session.Redact(r.call, r.planned, text)
+}
+
+// close returns the answer's text, and why the plan could not be read, if the guard asked for it in vain.
+func (r *planReader) close(answer error) (said string, unread error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if answer != nil {
+		said = r.clean(answer.Error())
+	}
 	r.session = nil
-	return r.failure
+	return said, r.failure
 }

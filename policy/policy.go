@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/manent-deployer/tfdeploy"
-	"github.com/manent-deployer/tfdeploy/internal/diff"
 )
 
 // DefaultTimeout is how long a [Program] may run on one plan, unless it says otherwise.
@@ -71,7 +70,7 @@ func (p Program) Check(ctx context.Context, review tfdeploy.Review) error {
 	if err == nil && end.status == 0 {
 		return nil
 	}
-	said := redacted(ctx, review, end.said())
+	said := end.said()
 	switch {
 	case err != nil:
 		return fmt.Errorf("the policy %q gave no verdict: %w%s", p.Name, err, said)
@@ -82,23 +81,6 @@ func (p Program) Check(ctx context.Context, review tfdeploy.Review) error {
 		return nil
 	}
 	return fmt.Errorf("the policy %q refuses the plan%s", p.Name, said)
-}
-
-// redacted hides what only the plan knows to be secret, such as the old value of a
-// rotated one. The deployer then hides the secrets that it has resolved itself.
-func redacted(ctx context.Context, review tfdeploy.Review, said string) string {
-	if said == "" {
-		return ""
-	}
-	plan, err := review.PlanJSON(ctx)
-	if err == nil {
-		defer plan.Close()
-		said, err = diff.Redact(plan, said)
-	}
-	if err != nil {
-		return "\n[its output is left out, since it could not be searched for secrets]"
-	}
-	return said
 }
 
 func environment(review tfdeploy.Review) []string {

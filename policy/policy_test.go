@@ -107,11 +107,6 @@ func TestAPartOfAPlanPassesNothing(t *testing.T) {
 	}
 }
 
-func TestOutputThatCannotBeRedactedIsLeftOut(t *testing.T) {
-	t.Parallel()
-	wantVerdict(t, policy.Program{Command: shell("cat; exit 1")}, "damaged", refuses, "the plan\n[its output is left out")
-}
-
 func TestTheEnvironmentIsItsOwn(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "the host's")
 	said, err := check(t.Context(), policy.Program{Command: shell(`ls -ld "$HOME" | cut -c1-10; env | grep -Ev '^(PWD|OLDPWD|SHLVL|_)=' | sort; exit 1`), Warn: true}, emptyPlan)

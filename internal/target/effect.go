@@ -54,6 +54,17 @@ func (s *Session) Diff(ctx context.Context, planned plan.Planned) (_ plan.Planne
 	return planned, err
 }
 
+// Redact hides in text what only the plan knows to be secret, such as the old value of a rotated secret.
+func (s *Session) Redact(ctx context.Context, planned plan.Planned, text string) string {
+	clean, err := readShown(ctx, s, planned, func(shown io.Reader) (string, error) {
+		return diff.Redact(shown, text, progress.SecretsOf(ctx).Found(text)...)
+	})
+	if err != nil {
+		return "[left out, since it could not be searched for secrets]"
+	}
+	return clean
+}
+
 // newEffect leaves out the state's own record, which is no change. Nor is a data
 // source that is read again, as in a check block, though the engine counts both.
 func newEffect(list []changes.Change, outputs []changes.Output) plan.Effect {
