@@ -162,7 +162,7 @@ again reports it. Anything else under its ID is an error.`,
 	c.claimFlag(cmd)
 	c.operationFlags(cmd)
 	cmd.Flags().BoolVar(&c.inputs.operation.Retire, "retire", false, "destroy everything in the chosen states")
-	cmd.Flags().StringVar(&c.inputs.operation.Confirm, "confirm", "", "the release's `APPLICATION/ENVIRONMENT`, for --retire")
+	confirmFlag(cmd, &c.inputs.operation.Confirm, "for --retire")
 	cmd.Flags().StringVar(&submission.ID, "id", "", "your name for the release, its `ID`")
 	cmd.Flags().BoolVar(&submission.ApprovePlan, "approve-plan", false, "seal the plan, and wait for its digest to be approved")
 	byFlag(cmd, &submission.By)
