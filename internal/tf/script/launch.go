@@ -75,7 +75,7 @@ func (e *Engine) Launch(ctx context.Context, cmd engine.Command) (engine.Exit, e
 	}
 	if <-exited; err != nil {
 		// Not wrapped, or a missing file would be taken for a missing engine.
-		err = errors.New("the script cannot play `" + strings.Join(cmd.Args, " ") + "`: " + err.Error())
+		err = fmt.Errorf("the script cannot play %q: %s", strings.Join(cmd.Args, " "), err.Error())
 		e.complain(err)
 		return engine.Exit{}, err
 	}
@@ -93,7 +93,7 @@ func (r *run) play(args []string) error {
 		return errors.New("it knows no such command")
 	}
 	r.operands = slices.DeleteFunc(slices.Clone(args[end:]), isFlag)
-	r.flags = pairs(args[end : len(args)-len(r.operands)])
+	r.flags = pairs(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !isFlag(arg) }))
 	for flag := range r.flags {
 		if !slices.Contains(strings.Fields(cmd.flags), flag) {
 			return fmt.Errorf("it knows no flag %s", flag)
