@@ -110,17 +110,22 @@ func actAsHost(ctx context.Context) bool {
 	return true
 }
 
-func (j job) do(ctx context.Context) error {
-	runtime.GOMAXPROCS(concurrency) // This is what bounds parallel plans.
-	work := filepath.Join(j.Dir, "work")
+func (j job) workDir() string { return filepath.Join(j.Dir, "work") }
+
+func (j job) deployer() (*tfdeploy.Deployer, error) {
 	options := []tfdeploy.Option{
 		tfdeploy.WithEngine(tfdeploy.Binary(j.Engine)), tfdeploy.WithProviderMirror(j.Mirror), tfdeploy.WithConcurrency(concurrency),
-		tfdeploy.WithCacheDir(filepath.Join(j.Dir, "cache")), tfdeploy.WithWorkDir(work), tfdeploy.WithRecoveryDir(filepath.Join(j.Dir, "recovery")),
+		tfdeploy.WithCacheDir(filepath.Join(j.Dir, "cache")), tfdeploy.WithWorkDir(j.workDir()), tfdeploy.WithRecoveryDir(filepath.Join(j.Dir, "recovery")),
 	}
 	if j.SchemaCache {
 		options = append(options, tfdeploy.WithSchemaCache())
 	}
-	deployer, err := tfdeploy.New(options...)
+	return tfdeploy.New(options...)
+}
+
+func (j job) do(ctx context.Context) error {
+	runtime.GOMAXPROCS(concurrency) // So many engines may use a core at once.
+	deployer, err := j.deployer()
 	if err != nil {
 		return err
 	}
@@ -131,7 +136,7 @@ func (j job) do(ctx context.Context) error {
 	var r report
 	stop := func() {}
 	if j.Watch {
-		stop = r.watch(work)
+		stop = r.watch(j.workDir())
 	}
 	result, _ := call(ctx, j.Request) // The result has the errors too.
 	stop()

@@ -36,11 +36,14 @@ func (b bench) scale(w *workload, sizes ...int) {
 // largePlan plans to create many objects, and then to destroy a tenth of them,
 // which the guard refuses.
 func (b bench) largePlan(objects int) {
-	h := host{fleet: newWorkload(b.t, "large.tf", "random", testkit.Mirror(b.t)).fleet("large", 1)}
-	name, size := h.hosts[0], func(n int) map[string]string { return map[string]string{"var.objects": strconv.Itoa(n)} }
-	h.vars = size(1)
-	h.deploy(newMeter(b.t))
-	full := b.multiplied(h.states.State(name), objects)
+	w := newWorkload(b.t, "large.tf", "random", testkit.Mirror(b.t))
+	size := func(n int) map[string]string { return map[string]string{"var.objects": strconv.Itoa(n)} }
+	h := host{fleet: w.fleet("large", 1)}
+	// The sample is another target, since one that was deployed refuses an empty state.
+	sample := host{fleet: w.fleet("sample", 1), vars: size(1)}
+	sample.vars["var.host"] = h.hosts[0]
+	sample.deploy(newMeter(b.t))
+	full := b.multiplied(w.states.State(sample.hosts[0]), objects)
 
 	t := b.table(fmt.Sprintf("One plan of %d objects", objects), 1, append([]string{"plan", "wall s", "CPU s"}, peakColumns...)...)
 	for _, plan := range []struct {
@@ -52,7 +55,7 @@ func (b bench) largePlan(objects int) {
 		{title: "creates all", count: objects, add: objects, status: tfdeploy.StatusPlanned},
 		{title: "destroys a tenth, and is refused", state: full, count: objects - objects/10, destroy: objects / 10, status: tfdeploy.StatusRefused},
 	} {
-		h.states.SetState(name, plan.state)
+		h.states.SetState(h.hosts[0], plan.state)
 		h.vars = size(plan.count)
 		r, spent, peaks := h.watched(callDryRun)
 		if got := r.Targets[0]; got.Status != plan.status || got.Add != plan.add || got.Destroy != plan.destroy || len(got.Resources) != plan.add+plan.destroy {
