@@ -167,8 +167,9 @@ func TestCopiesReachEveryField(t *testing.T) {
 	populate(reflect.ValueOf(&req).Elem())
 	populate(reflect.ValueOf(&result).Elem())
 	ownRequest, ownResult := tfdeploy.CloneRequest(req), tfdeploy.CloneResult(&result)
-	equal(t, ownRequest, req)
-	equal(t, *ownResult, result)
+	if !reflect.DeepEqual(ownRequest, req) || !reflect.DeepEqual(*ownResult, result) {
+		t.Fatalf("the copies differ: %+v and %+v", ownRequest, ownResult)
+	}
 	spoil(&req)
 	spoil(&result)
 	unspoiled(t, "a request", ownRequest)

@@ -114,7 +114,7 @@ var soakMishaps = []func(*soakCall){
 
 func (s *soaker) run() {
 	for round := range *soakRounds {
-		s.call(round, soakMishaps[s.random.IntN(len(soakMishaps))])
+		_ = s.call(round, soakMishaps[s.random.IntN(len(soakMishaps))])
 	}
 	// Whatever went before, a call without a mishap succeeds.
 	if err := s.call(*soakRounds, soakMishaps[0]); err != nil {

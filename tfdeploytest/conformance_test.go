@@ -54,8 +54,9 @@ var (
 		}}
 	second = version{secondCode, func(t tfdeploytest.Target) {
 		t.Outputs(values{"key": tfdeploytest.Sensitive{Value: "k"}, "size": []int{2}}).Plans(
-			tfdeploytest.Update("terraform_data.a", values{"input": "1"}, values{"input": "2"}),
-			tfdeploytest.Replace("terraform_data.b", nil, nil), tfdeploytest.Delete("terraform_data.c[0]", nil))
+			tfdeploytest.Update("terraform_data.a", values{"input": "1", "output": "1"}, values{"input": "2", "output": "2"}),
+			tfdeploytest.Replace("terraform_data.b", values{"triggers_replace": 1}, values{"triggers_replace": 2}),
+			tfdeploytest.Delete("terraform_data.c[0]", nil))
 	}}
 	unplannable = version{secondCode + `output "bad" { value = file("absent") }`, func(t tfdeploytest.Target) { t.FailPlan("no such file") }}
 	failing     = version{lastCode + `
@@ -165,8 +166,8 @@ func (w world) play(t *testing.T) (scenes []scene) {
 	req.Params.LockTimeout = new(time.Duration(0))
 	req.Artifact.Source = w.publish(first)
 	early, err := deployer.Plan(ctx, req)
-	defer early.Close()
 	see("plan", "")(early.Result(), err)
+	defer early.Close()
 	see("create", "")(deployer.Deploy(ctx, req))
 	see("again", "")(deployer.Deploy(ctx, req))
 	see("overtaken", "")(deployer.Apply(ctx, early))
