@@ -139,7 +139,7 @@ func (d *Deployer) Drain(ctx context.Context) error {
 	return d.calls.Halt(ctx, fault.New(fault.Canceled, "the deployer was drained"))
 }
 
-// deployAgain is the verdict on a failed apply of [Deployer.Deploy]. The next call
+// deployAgain is the [retryRule] of [Deployer.Deploy]. The next call
 // makes new plans, so it can succeed where this one lost a race for a state.
 func deployAgain(err error, _ bool) {
 	if e, ok := errors.AsType[*fault.Error](err); ok && e.Code == fault.PlanStale {

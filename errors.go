@@ -184,7 +184,7 @@ func (c *caused) Unwrap() error { return c.own }
 
 // Is and As keep another call's errors, which a cause may hold, from being taken for this one's.
 func (c *caused) Is(target error) bool {
-	_, isCode := target.(Code) //nolint:errorlint // The target of errors.Is is never wrapped.
+	_, isCode := target.(Code)
 	return !isCode && errors.Is(c.cause, target)
 }
 

@@ -100,7 +100,7 @@ func (d *Deployer) Apply(ctx context.Context, p *Plan) (*Result, error) {
 	return result, err
 }
 
-func (h *heldPlan) apply(ctx context.Context, c *call, judge verdict) error {
+func (h *heldPlan) apply(ctx context.Context, c *call, retries retryRule) error {
 	if err := errors.Join(checkExpiry(h.expires), checkConfirmed(c.req)); err != nil {
 		return err
 	}
@@ -119,14 +119,13 @@ func (h *heldPlan) apply(ctx context.Context, c *call, judge verdict) error {
 			return nil, err
 		}
 		return guardStage(ctx, stage)
-	}, judge)
+	}, retries)
 }
 
 // planIsSpent corrects the error of an apply that has changed a part of its state: the same plan can now only be stale.
 func planIsSpent(err error) {
 	if e, ok := errors.AsType[*fault.Error](err); ok && e.Retryable {
-		e.Retryable = false
-		e.Advise("this plan was applied in part, and cannot be applied again; make a new one")
+		e.Retryable, e.Advice = false, "this plan was applied in part, and cannot be applied again; make a new one"
 	}
 }
 

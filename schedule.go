@@ -36,9 +36,9 @@ type Batch struct {
 	Later []string `json:"later,omitempty"`
 }
 
-// A verdict lets a chain correct whether a target's apply may be retried. It is
+// A retryRule lets a chain correct whether a target's apply may be retried. It is
 // also told of one that has succeeded, and whether that began to change the state.
-type verdict func(err error, began bool)
+type retryRule func(err error, began bool)
 
 // A stageGuard returns a stage's targets in their order, once all have passed the guard.
 type stageGuard func(context.Context, *cohort) ([]ready, error)
@@ -69,7 +69,7 @@ type rollout struct {
 	initial *cohort
 	release release
 	guard   stageGuard
-	judge   verdict
+	retries retryRule
 
 	mu sync.Mutex
 	// waiting has the targets that no stage has had yet, by host.
@@ -81,8 +81,8 @@ type rollout struct {
 }
 
 // rollOut guards and applies all targets, stage by stage.
-func (c *call) rollOut(ctx context.Context, everyone *cohort, guard stageGuard, judge verdict) error {
-	r := &rollout{call: c, initial: everyone, release: everyone.release, guard: guard, judge: judge, waiting: map[string]spec.Target{}, unchosen: map[string]bool{}}
+func (c *call) rollOut(ctx context.Context, everyone *cohort, guard stageGuard, retries retryRule) error {
+	r := &rollout{call: c, initial: everyone, release: everyone.release, guard: guard, retries: retries, waiting: map[string]spec.Target{}, unchosen: map[string]bool{}}
 	for _, t := range everyone.spec.Fleet {
 		r.unchosen[t.Host] = true
 	}
@@ -274,7 +274,7 @@ func (r *rollout) apply(ctx context.Context, next ready) error {
 	}
 	applied, err := apply(ctx, next.access, next.guarded)
 	began := applied.Progress != nil || err == nil && applied.Planned.NeedsApply()
-	if r.judge(err, began); began {
+	if r.retries(err, began); began {
 		r.began.Store(next.access.Target.Host, true)
 	}
 	if t := r.call.describeApplied(applied); err == nil {

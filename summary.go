@@ -35,9 +35,16 @@ func (r *Result) summary() summary.Summary {
 func (o Operation) summary() summary.Operation {
 	return summary.Operation{
 		Retire: o.Retire, RefreshOnly: o.RefreshOnly, Hosts: o.Hosts, Select: o.Select, Resources: o.Resources,
-		Replace: o.Replace, Adopt: slices.Sorted(maps.Keys(o.Adopt)), Move: slices.Sorted(maps.Keys(o.Move)),
+		Replace: o.Replace, Adopt: asPairs(o.Adopt), Move: asPairs(o.Move),
 		Forget: o.Forget, AllowDestroy: o.AllowDestroy,
 	}
+}
+
+func asPairs(values map[string]string) (pairs []string) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, key+"="+values[key])
+	}
+	return pairs
 }
 
 func (t TargetResult) summary() summary.Target {

@@ -1,6 +1,7 @@
 package bundle_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/manent-deployer/tfdeploy/internal/bundle"
@@ -23,8 +24,8 @@ func TestNearMisses(t *testing.T) {
 		"regoin": "", "pasword": "",
 	} {
 		target := spec.Target{Vars: map[string]string{typed: "1", "region": "north"}, SecretVars: map[string]string{"password": "db"}}
-		if got, err := code.Meant(typed, target), code.CheckVariables(target); got != want || (err != nil) != (want != "") {
-			t.Errorf("%s: want %q, got %q: %v", typed, want, got, err)
+		if err := code.CheckVariables(target); (err != nil) != (want != "") || err != nil && !strings.Contains(err.Message, want) {
+			t.Errorf("%s: want it taken for %q, got %v", typed, want, err)
 		}
 	}
 }
