@@ -125,7 +125,7 @@ func (h *heldPlan) apply(ctx context.Context, c *call, retries retryRule) error 
 // planIsSpent corrects the error of an apply that has changed a part of its state: the same plan can now only be stale.
 func planIsSpent(err error) {
 	if e, ok := errors.AsType[*fault.Error](err); ok && e.Retryable {
-		e.Retryable, e.Advice = false, "this plan was applied in part, and cannot be applied again; make a new one"
+		e.Advise("this plan was applied in part, and cannot be applied again; make a new one").Retryable = false
 	}
 }
 
