@@ -119,33 +119,50 @@ func (a approved) offer(b batch, all jobs) error {
 func (a approved) deploy(ctx context.Context, b batch) (outcome, error) {
 	all, err := split(ctx, b)
 	defer all.close()
+	var shelved map[slot]record
 	if err == nil {
-		err = a.shelf.locked(ctx, func() error { return errors.Join(a.find(all), a.shelf.sweep()) })
+		err = a.shelf.locked(ctx, func() (err error) {
+			shelved, err = a.shelf.records()
+			return errors.Join(err, a.find(all), a.shelf.sweep())
+		})
 	}
-	if err != nil {
-		return all.outcome(), err
+	if err == nil {
+		err = a.apply(ctx, b, all)
 	}
-	if err = all.each(func(j *job) error { return a.open(ctx, b.deployer, j) }); err == nil {
+	if err != nil && !tfdeploy.Retryable(err) {
+		a.tidy(ctx, b, func() error { return a.abandon(all[0].slot.release(), shelved) })
+	}
+	return all.outcome(), err
+}
+
+// apply guards every job's plan before it applies any.
+func (a approved) apply(ctx context.Context, b batch, all jobs) error {
+	err := all.each(func(j *job) error { return a.open(ctx, b.deployer, j) })
+	if err == nil {
 		err = all.inTurn(b.atOnce, func(j *job) error {
 			result, err := b.deployer.Apply(ctx, j.plan)
 			j.result = result.Targets[0]
 			return err
 		})
 	}
-	if failed := a.shelf.locked(context.WithoutCancel(ctx), func() error { return a.settle(all, tfdeploy.Retryable(err)) }); failed != nil {
-		b.logger.Warn("tfdeploy: used plans were not removed", "error", failed)
-	}
+	a.tidy(ctx, b, func() error { return a.settle(all, tfdeploy.Retryable(err)) })
 	for _, j := range all {
 		if j.result.Status == tfdeploy.StatusPlanned {
 			j.result.Status = tfdeploy.StatusSkipped
 		}
 	}
-	return all.outcome(), err
+	return err
+}
+
+// tidy updates the shelf after a deploy, whose outcome a failure here must not change.
+func (a approved) tidy(ctx context.Context, b batch, work func() error) {
+	if err := a.shelf.locked(context.WithoutCancel(ctx), work); err != nil {
+		b.logger.Warn("tfdeploy: approved_plans.dir was not updated after the deploy", "error", err)
+	}
 }
 
 // find gives each job its seal, or refuses it.
-func (a approved) find(all jobs) (err error) {
-	contested := false
+func (a approved) find(all jobs) error {
 	for _, j := range all {
 		found, err := a.shelf.read(j.slot)
 		switch {
@@ -156,7 +173,6 @@ func (a approved) find(all jobs) (err error) {
 		case found.expired():
 			j.refuse(tfdeploy.CodePlanExpired, "the dry-run's plan has expired")
 		case found.Contested:
-			contested = true
 			j.refuse(tfdeploy.CodePlanMismatch, "two dry-runs differ in their changes, so nobody can tell which was approved, and both are dropped")
 		default:
 			j.seal, j.err = a.shelf.take(j.slot, *found)
@@ -165,10 +181,7 @@ func (a approved) find(all jobs) (err error) {
 			j.result.Status = tfdeploy.StatusRefused
 		}
 	}
-	if contested { // Also for later batches, or one new dry-run would not be enough.
-		err = a.shelf.removeIf(func(s slot, r record) bool { return r.Contested && s.release() == all[0].slot.release() })
-	}
-	return errors.Join(all.err(), err)
+	return all.err()
 }
 
 func (j *job) refuse(code tfdeploy.Code, reason string) {
@@ -212,4 +225,22 @@ func (a approved) settle(all jobs, retried bool) error {
 		failures = append(failures, err)
 	}
 	return errors.Join(failures...)
+}
+
+// abandon follows a deploy that has failed for good, and so has spent its approval. What it
+// found of its release, in any batch, is then no rival of the next dry-run. Otherwise the next
+// deploy would be refused too, perhaps in the middle of its rollout.
+func (a approved) abandon(release string, found map[slot]record) error {
+	shelved, err := a.shelf.records()
+	for at, r := range shelved {
+		switch {
+		case at.release() != release || r.Digest != found[at].Digest || !r.Expires.Equal(found[at].Expires): // It is another dry-run's.
+		case r.Contested:
+			err = errors.Join(err, a.shelf.remove(at))
+		case r.Changes != "":
+			r.Changes = ""
+			err = errors.Join(err, a.shelf.write(at, r))
+		}
+	}
+	return err
 }

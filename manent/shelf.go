@@ -162,23 +162,28 @@ func (s shelf) remove(at slot) error {
 	return removeFile(s.path(at, ".json"))
 }
 
-// removeIf leaves alone the records that it cannot read.
-func (s shelf) removeIf(doomed func(slot, record) bool) error {
+// records leaves out those that it cannot read.
+func (s shelf) records() (map[slot]record, error) {
 	entries, err := os.ReadDir(string(s))
-	err = unusable(err)
+	all := map[slot]record{}
 	for _, entry := range entries {
 		if at := slot(strings.TrimSuffix(entry.Name(), ".json")); recordName.MatchString(entry.Name()) {
-			if r, _ := s.read(at); r != nil && doomed(at, *r) {
-				err = errors.Join(err, s.remove(at))
+			if r, _ := s.read(at); r != nil {
+				all[at] = *r
 			}
 		}
 	}
-	return err
+	return all, unusable(err)
 }
 
 // sweep removes what has expired, and what killed dry-runs have left.
 func (s shelf) sweep() error {
-	err := s.removeIf(func(_ slot, r record) bool { return r.expired() })
+	all, err := s.records()
+	for at, r := range all {
+		if r.expired() {
+			err = errors.Join(err, s.remove(at))
+		}
+	}
 	entries, _ := os.ReadDir(string(s)) // That failure is in err already.
 	for _, entry := range entries {
 		if !draftName.MatchString(entry.Name()) {

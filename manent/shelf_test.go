@@ -78,6 +78,28 @@ func TestRecordsThatRefuseADeploy(t *testing.T) {
 	}
 }
 
+func TestAFailedDeployLeavesNoRivalOfItsOwn(t *testing.T) {
+	a, later, other := approved{shelf: shelf(t.TempDir())}, time.Now().Add(time.Hour), sampleRelease
+	other.Version = "2"
+	unused, contested, renewed, foreign := sampleRelease.slot("unused"), sampleRelease.slot("contested"), sampleRelease.slot("renewed"), other.slot("unused")
+	plan := record{Expires: later, Digest: "sha256:1", Changes: "old"}
+	must(t, errors.Join(
+		a.shelf.write(unused, plan), a.shelf.write(renewed, plan), a.shelf.write(foreign, plan), a.shelf.write(contested, record{Expires: later, Contested: true}),
+	))
+	found, err := a.shelf.records()
+	must(t, err)
+	must(t, a.shelf.write(renewed, record{Expires: later, Digest: "sha256:2", Changes: "old"})) // by a dry-run during the deploy
+	must(t, a.abandon(unused.release(), found))
+
+	left, err := a.shelf.records()
+	must(t, err)
+	for at, want := range map[slot]bool{unused: false, contested: false, renewed: true, foreign: true} {
+		if left[at].rivals(record{Changes: "new"}) != want {
+			t.Errorf("rival is not %t: %+v", want, left[at])
+		}
+	}
+}
+
 func TestSweepRemovesOnlyWhatIsOursAndOld(t *testing.T) {
 	expired, fresh := sampleRelease.slot("expired"), sampleRelease.slot("fresh")
 	dir := testkit.Dir(t, testkit.Files{"draft-1": "", "draft-2": "", "plan.key": "", string(expired) + ".sealed": "", string(fresh) + ".sealed": ""})

@@ -208,10 +208,10 @@ output "value" { value = terraform_data.x.output }`, "local")
 		}
 
 		dryRun("first", "a", "b")
-		dryRun("other", "a", "b")
+		dryRun("other", "a")
 		refused(codes.Aborted, []string{"a"}, "plan_mismatch", "two dry-runs differ")
 
-		// One new dry-run is enough, also for the batch that was never reached. One that agrees is no rival.
+		// One new dry-run is enough, also for the batch that was never reached and whose plan now differs. One that agrees is no rival.
 		dryRun("approved", "a", "b")
 		dryRun("approved", "b")
 		s.write("value", "edited since")
