@@ -94,8 +94,10 @@ func environment(review tfdeploy.Review) []string {
 
 // ownErrors begin the messages with which conftest and opa exit 1 when they have judged nothing.
 var ownErrors = []string{
-	"Error: running test: ", "Error: missing required arguments",
+	"Error: running test: ", "Error: missing required arguments", "Error: read in config: ",
+	"Error: specify query argument", "Error: specify --fail or --fail-defined",
 	"Error: unknown flag: ", "Error: unknown shorthand flag: ", "Error: unknown command ",
+	"Error: flag needs an argument: ", `Error: invalid argument "`,
 }
 
 func (e ending) isOwnError() bool {

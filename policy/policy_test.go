@@ -224,6 +224,10 @@ func TestConftestAndOPA(t *testing.T) {
 			wantVerdict(t, with(testkit.Dir(t, testkit.Files{"a.rego": "package main\ndeny if {"})), plan(""), none, "rego_parse_error")
 			wantVerdict(t, with("missing"), plan(""), none, "no such file")
 			wantVerdict(t, with(example, "--mistyped"), plan(""), none, "unknown flag")
+			wantVerdict(t, with(), plan(""), none, "needs an argument")
+			wantVerdict(t, with(example, "--strict=maybe"), plan(""), none, "invalid argument")
 		})
 	}
+	wantVerdict(t, policy.Program{Command: []string{testkit.Tool(t, "opa"), "eval", "--stdin-input"}}, plan(""), none, "specify query")
+	wantVerdict(t, policy.Program{Command: []string{testkit.Tool(t, "conftest"), "test", "--config-file", "missing.toml", "-"}}, plan(""), none, "missing.toml")
 }
