@@ -65,7 +65,7 @@ func onlyDocument(name string, text []byte) (*yaml.Node, error) {
 // syntaxError passes on only those of the parser's messages that quote nothing,
 // because the text at fault may be a password.
 func syntaxError(name string, err error) error {
-	const advice = "use plain spaces, not tabs or no-break ones; quote a value that starts with a sign such as { * or @; remove Markdown fences"
+	const advice = "use plain spaces, not tabs or no-break ones; quote a value that starts with a sign such as { * or @, or that has braces or brackets inside [ ] or { }; remove Markdown fences"
 	e, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return fmt.Errorf("%s: not valid YAML; %s", name, advice)

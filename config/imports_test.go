@@ -69,6 +69,7 @@ func TestAReportMustBeOfTheImportedRelease(t *testing.T) {
 		{"", "", `"targets"`, `"state": "succeeded", "targets"`, ""},
 		{"", "", `"targets"`, `"warnings": [{"code": "partial"}], "targets"`, "of a partial run"},
 		{"", "", `"targets"`, `"operation": {"retire": true}, "targets"`, "retired its targets"},
+		{"", "", `"targets"`, `"operation": {"refresh_only": true}, "targets"`, "of a refresh"},
 		{"", "", netReport, netReport + netReport, "only one"},
 		{"", "", netReport, netReport[:50], "not a JSON report"},
 		{"", "", netReport, "", "it is empty"},

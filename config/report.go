@@ -86,6 +86,8 @@ func (r *report) checkDeployed() error {
 		return fmt.Errorf("it is of a release that is %.100s; %s", r.State, advice)
 	case r.Operation.Retire:
 		return fmt.Errorf("it is of a run that retired its targets; %s", advice)
+	case r.Operation.RefreshOnly:
+		return errors.New("it is of a refresh, which gives no exports; import the report of outputs, or of a whole deploy")
 	case slices.ContainsFunc(r.Warnings, func(w tfdeploy.Warning) bool { return w.Code == tfdeploy.WarningPartial }):
 		return errors.New("it is of a partial run, which gives no exports; import the report of all targets' outputs, or of a whole deploy")
 	case len(r.Targets) == 0:

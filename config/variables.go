@@ -18,7 +18,7 @@ type variables struct {
 	structured map[string]bool
 }
 
-// params are variables in which only var.* and var_files may be more than text.
+// params are variables in which only var.* and the parameters that are lists may be more than text.
 type params struct{ variables }
 
 // A selfDecoder is a type whose shape depends on what the file holds.
@@ -51,6 +51,12 @@ func (v *variables) fill(d *decoder, n *yaml.Node, name string, isVariable func(
 				list, _ := json.Marshal(files.Interface())
 				v.flat[key], v.structured[key] = string(list), true
 			}
+		case kind == yaml.SequenceNode && (key == "protect" || key == "allow_destroy"):
+			if patterns, ok := d.element(e.value, name, reflect.TypeFor[[]string]()); ok {
+				v.flat[key] = strings.Join(patterns.Interface().([]string), ",")
+			}
+		case kind == yaml.MappingNode && slices.Contains([]string{"var", "secret_var", "backend", "env", "plain_env"}, key):
+			d.mistake(e.value, "%s is a map, but parameters do not nest; give each a key of its own, as in %s.NAME", name, key)
 		default:
 			if text, ok := d.element(e.value, name, reflect.TypeFor[string]()); ok {
 				v.flat[key] = text.String()

@@ -20,12 +20,17 @@ params:
   var.pools: {web: [1.10, NO, "{host}", 007], none: {}}
   var.text: '["a"]'
   var_files: ["a,b.tfvars", "{environment}.tfvars"]
+  protect:
+    - vm.a["x,y"]
+    - module.db
+  allow_destroy: [vm.*]
 `}))
 	must(t, err)
 	want := tfdeploy.Params{
 		Vars:     map[string]string{"text": `["a"]`},
 		Values:   map[string]json.RawMessage{"theirs": []byte(`["x"]`), "pools": []byte(`{"none":{},"web":["1.10","NO","{host}","007"]}`)},
 		VarFiles: []string{"a,b.tfvars", "{environment}.tfvars"},
+		Protect:  []string{`vm.a["x,y"]`, "module.db"}, AllowDestroy: []string{"vm.*"},
 	}
 	target := tfdeploy.Target{
 		Host: "a", Vars: map[string]string{"plain": "[1]"},
@@ -48,6 +53,9 @@ func TestMistakesInListsAndMaps(t *testing.T) {
 		{params: `var.a: ["{hots}"]`, want: "{hots} is no placeholder"},
 		{params: "secret_var.a: [b]", want: "must be a single value"},
 		{params: "var_files: [[a]]", want: "params.var_files[0] must be a single value"},
+		{params: "backend: {bucket: b}", want: "parameters do not nest; give each a key of its own, as in backend.NAME"},
+		{params: "var_files: [envs/{environment}.tfvars]", want: "braces or brackets inside [ ]"},
+		{descriptor: "allow_destroy: [vm.*]", want: `may not set "allow_destroy"`},
 		{params: "retire: true", want: `unknown parameter "retire"`},
 		{params: "var.a: [1]", descriptor: "var.a: [2]", want: `because the environment sets "var.a"`},
 		{params: "var.a: b", descriptor: "var.a: [b]", want: `because the environment sets "var.a"`},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/manent-deployer/tfdeploy"
@@ -36,6 +37,10 @@ func (c *cli) adviceFor(e *tfdeploy.Error) string {
 		return "to confirm, add --confirm " + shellWord(c.confirmation())
 	case e.Code == tfdeploy.CodeInvalidRequest && strings.Contains(e.Message, "chosen as a resource"):
 		return "--target takes the host of a target in env.yml; to choose an object, give plan or deploy --resource ADDRESS"
+	case e.Code == tfdeploy.CodeInvalidRequest && slices.ContainsFunc(c.inputs.operation.Hosts, func(host string) bool {
+		return strings.Contains(host, ",") && strings.Contains(e.Message, fmt.Sprintf("no target %q", host))
+	}):
+		return "give each host a --target of its own"
 	case e.Code == tfdeploy.CodeDestroyLimit && (c.command == "plan" || c.command == "deploy"):
 		return "to allow that for one run, add --allow-destroy ADDRESS"
 	case e.Code == tfdeploy.CodeInvalidArtifact && c.command != "pack" && strings.Contains(e.Message, ".terraform.lock.hcl"):

@@ -15,7 +15,7 @@ func TestAdvice(t *testing.T) {
 		{Code: tfdeploy.CodeStateUnsaved, Target: "north"}:                                 "tfdeploy recover --target north" + files,
 		{Code: tfdeploy.CodeStateUnknown, Target: "it's"}:                                  `tfdeploy recover --target 'it'\''s' --discard` + files,
 		{Code: tfdeploy.CodeStateLocked, Target: "a", Lock: &tfdeploy.Lock{ID: "$(id)\n"}}: `tfdeploy unlock --target a --lock-id '$(id)\n'` + files,
-		{Code: tfdeploy.CodeWrongState}:                                                    "--claim-state",
+		{Code: tfdeploy.CodeWrongState, Message: "set claim_state"}:                        "--claim-state",
 		{Code: tfdeploy.CodeInvalidArtifact, Message: "it has no .terraform.lock.hcl"}:     "tfdeploy pack DIR -o FILE",
 		{Code: tfdeploy.CodeInvalidArtifact, Message: "it has no backend"}:                 "it has no backend",
 		{Code: tfdeploy.CodeStateLocked, Message: "the backend does not say who holds it"}: "who holds it",

@@ -19,7 +19,7 @@ import (
 func (c *cli) loading(cmd *cobra.Command, run func(ctx context.Context, r *release, out *report) error) *cobra.Command {
 	c.inputFlags(cmd)
 	if cmd.Args == nil {
-		cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+		cmd.Args, cmd.ValidArgsFunction = noArguments, cobra.NoFileCompletions
 	}
 	cmd.Run = c.reporting(func(ctx context.Context, _ []string, out *report) error {
 		r, err := c.load(config.Load)

@@ -168,6 +168,9 @@ again reports it. Anything else under its ID is an error.`,
 	byFlag(cmd, &submission.By)
 	require(cmd, "id")
 	return c.connected(cmd, func(ctx context.Context, client *durable.Client) (reporter, error) {
+		if o := c.inputs.operation; o.Confirm != "" && !o.Retire {
+			return nil, invalid("--confirm is for --retire, without which this would deploy; nothing was submitted")
+		}
 		r, err := c.load(config.LoadForLookup)
 		if err != nil {
 			return nil, err

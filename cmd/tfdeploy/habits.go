@@ -75,6 +75,8 @@ func checkHabits(root *cobra.Command, args []string) error {
 			if !hasValue && own.NoOptDefVal == "" {
 				i++ // Its value may look like anything.
 			}
+		case own == nil && typed == "--"+name && name != "limit" && len(commandsWith(root, name)) > 0: // Ansible's --limit is not history's.
+			return invalid("%s has no flag %s; it is a flag of %s", cmd.Name(), typed, strings.Join(commandsWith(root, name), ", "))
 		case flagHabits[name] != "":
 			return invalid("%s has no flag %s; %s", cmd.Name(), typed, flagHabits[name])
 		case own != nil && typed == "-"+own.Name:
@@ -82,4 +84,24 @@ func checkHabits(root *cobra.Command, args []string) error {
 		}
 	}
 	return nil
+}
+
+func commandsWith(root *cobra.Command, flag string) (names []string) {
+	for _, cmd := range root.Commands() {
+		if cmd.Flags().Lookup(flag) != nil {
+			names = append(names, cmd.Name())
+		}
+	}
+	return names
+}
+
+// noArguments says how to give what people put after a command.
+func noArguments(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return nil
+	case cmd.Flag("raw") != nil:
+		return invalid("%s takes no argument; for one value, use --raw %s", cmd.Name(), shellWord(args[0]))
+	}
+	return invalid("%s takes no argument, but got %q; each value needs a flag of its own", cmd.Name(), args[0])
 }

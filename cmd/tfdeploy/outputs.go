@@ -35,6 +35,11 @@ serves as an --import. Only --raw prints a sensitive output.`,
 		if out.summary = new(out.outputsText()); *out.summary == "" && err == nil {
 			out.printf("There are no outputs.")
 		}
+		for _, t := range out.Targets {
+			if t.NewState {
+				out.printf("Nothing is deployed on %s.", t.Host)
+			}
+		}
 		return err
 	})
 	cmd.Flags().Var(flagFunc(func(value string) error { name = value; return nil }),
