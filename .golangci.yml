@@ -4,6 +4,9 @@ linters:
   default: standard
   enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert]
   settings:
+    errcheck:
+      # It returns its receiver.
+      exclude-functions: ["(*github.com/manent-deployer/tfdeploy/internal/fault.Error).Advise"]
     revive:
       rules:
         - name: exported

@@ -42,11 +42,11 @@ func expandQuery(template string, req tfdeploy.Request, p place) (string, error)
 		case first == "#" || strings.TrimSpace(token) == "":
 			query.WriteString(token)
 			continue
-		case strings.Contains("\"'`", first):
+		case strings.ContainsAny(first, "\"'`"):
 			filled, err = values.inString(token, frame.escapeAfter(previous))
-		case strings.Contains("([{", token):
+		case token == "(" || token == "[" || token == "{":
 			frames = append(frames, queryFrame{function: previous})
-		case strings.Contains(")]}", token) && len(frames) > 1:
+		case (token == ")" || token == "]" || token == "}") && len(frames) > 1:
 			frames = frames[:len(frames)-1]
 		case token == ",":
 			frame.argument++

@@ -63,7 +63,7 @@ func (e Effect) AttributesBy(clean func(string) string) (named map[string][]stri
 		named = map[string][]string{}
 	}
 	for address, names := range e.Attributes {
-		all := append(named[clean(address)], names...) // Two addresses may differ only in a secret.
+		all := slices.Concat(named[clean(address)], names) // Two addresses may differ only in a secret.
 		slices.Sort(all)
 		named[clean(address)] = slices.Compact(all)
 	}

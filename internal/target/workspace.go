@@ -88,7 +88,7 @@ func (s workspace) useScratch(ctx context.Context) error {
 	}}
 	err := module.OverrideBackend(s.Box.ModuleDir(), scratch.Type)
 	if err == nil {
-		s.backend, err = connector{s.Session}.useBackend(ctx, scratch)
+		s.backend, err = connector(s).useBackend(ctx, scratch)
 	}
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 const (
 	// BackendSettings is the name of the file that [Init] reads settings from.
 	BackendSettings = "tfdeploy-backend.hcl"
-	// BackendFile, in the data directory, is all that init leaves of a backend.
+	// BackendFile is all that init leaves of a backend in the data directory.
 	BackendFile = "terraform.tfstate"
 	// selectedWorkspace, in the data directory, names the workspace that later commands use.
 	selectedWorkspace = "environment"
