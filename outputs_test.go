@@ -118,7 +118,7 @@ func TestAnExportNeverStandsForPartOfTheFleet(t *testing.T) {
 		equal(t, result.Exports, nil)
 		equal(t, len(result.Errors), 3)
 		for _, e := range result.Errors {
-			wantError(t, e, tfdeploy.CodeInvalidExport, `output "vms" of target "b.example" `+want, "the deploy itself has succeeded")
+			wantError(t, e, tfdeploy.CodeInvalidExport, `output "vms" of target "b.example" `+want, "no target has failed")
 		}
 	}
 }

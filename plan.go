@@ -141,6 +141,7 @@ func checkExpiry(expires time.Time) error {
 
 // hold runs a chain whose plans, and so whose directory, outlive the call.
 func (c *call) hold(ctx context.Context, steps func(context.Context, *call) (*heldPlan, error)) (*Plan, error) {
+	defer c.calls.Join(func(error) {})() // A drain also waits for the files of a failed plan to go.
 	p := &Plan{fate: fateFailed}
 	result, err := c.run(ctx, allOrNothing(func(ctx context.Context, c *call) (err error) {
 		if p.held, err = steps(ctx, c); err == nil {

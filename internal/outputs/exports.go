@@ -25,7 +25,7 @@ func Export[X ~exported[F, H], E ~export[F], F ~string, H ~host](f Fleet, export
 	for _, name := range slices.Sorted(maps.Keys(exports)) {
 		if value, err := read[F, H](f, export[F](exports[name])); err != nil {
 			fault, advice, _ := strings.Cut(err.Error(), "\n")
-			message := fmt.Sprintf("export %q: %s; the deploy itself has succeeded\n%s", name, fault, advice)
+			message := fmt.Sprintf("export %q: %s; no target has failed\n%s", name, fault, advice)
 			failures = append(failures, redact.Printable(strings.TrimSpace(message)))
 		} else {
 			values[name] = X(value)

@@ -136,8 +136,8 @@ func Describe(d Diagnostic) fault.Diagnostic {
 		described.Summary += " in the backend's settings (backend.*)"
 	case module.HoldsStatements(d.Range.Filename):
 		described.Summary += " (in what the operation adopts, moves or forgets)"
-		if strings.Contains(d.Detail, module.ForgottenPrefix) { // It would advise declaring that.
-			described.Detail = ""
+		if strings.Contains(d.Detail, module.ForgottenPrefix) { // Its second paragraph would advise declaring that.
+			described.Detail, _, _ = strings.Cut(d.Detail, "\n\n")
 		}
 	case d.Range.Filename != module.VariablesFile:
 		described.File, described.Line = module.OriginalName(d.Range.Filename), d.Range.Start.Line
