@@ -59,15 +59,15 @@ type settings struct {
 
 	cacheDir, workDir, recoveryDir string
 	cacheLimit                     int64
+	sensitiveOutputs               bool
 }
 
 // applying is the part of the settings that may differ between a plan and its apply.
 type applying struct {
 	observing
-	guards           []Guard
-	schedule         Schedule
-	concurrency      int
-	sensitiveOutputs bool
+	guards      []Guard
+	schedule    Schedule
+	concurrency int
 }
 
 type observing struct {

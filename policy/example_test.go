@@ -16,7 +16,7 @@ import (
 func Example() {
 	deployer, err := tfdeploy.New(tfdeploy.WithGuard(policy.Program{
 		Name:    "ingress",
-		Command: []string{"conftest", "test", "--no-color", "--parser", "json", "--policy", "policy", "-"},
+		Command: []string{"conftest", "test", "--config-file", "/etc/tfdeploy/conftest.toml", "--no-color", "--parser", "json", "--policy", "/etc/tfdeploy/policy", "-"},
 	}))
 	if err != nil {
 		log.Fatal(err)

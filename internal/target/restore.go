@@ -83,6 +83,11 @@ func (s *Session) Restore(ctx context.Context, id string, confirm func(forgotten
 	if entry.Record.Blocks() {
 		return Restored{}, blocked(entry.Record, entry.Dir)
 	}
+	if s.backend.LockEndsWithEngine() {
+		if err := s.marks().check(ctx); err != nil {
+			return Restored{}, err
+		}
+	}
 	progress.Enter(ctx, progress.Restore)
 	current, err := s.workspace().pull(ctx)
 	if err != nil {

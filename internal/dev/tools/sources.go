@@ -37,6 +37,9 @@ func condaWithDependencies(name string, more ...string) source {
 // debian installs the package of that name on the machine, which takes root.
 // Unpacking it is not enough: its program reads files under /usr/share.
 func debian(ctx context.Context, o order) (string, error) {
+	if err := execute(exec.CommandContext(ctx, "apt-get", "update")); err != nil {
+		return "", err
+	}
 	get := exec.CommandContext(ctx, "apt-get", "install", "--yes", "--no-install-recommends", o.name)
 	get.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
 	return filepath.Join("/usr/bin", o.name), execute(get)
