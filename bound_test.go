@@ -1,6 +1,7 @@
 package tfdeploy
 
 import (
+	"encoding/json"
 	"reflect"
 	"testing"
 	"time"
@@ -12,6 +13,8 @@ import (
 // unbound are the fields that may differ between a sealed plan and its apply, and why.
 var unbound = map[string]string{
 	"Request.Exports":           "they only pick from the outputs",
+	"Request.Operation":         "the plan carries its own, and refuses another",
+	"Artifact.FS":               "the sha256 stands for the bytes, wherever they are",
 	"Artifact.Type":             "it only decides whether the request is accepted",
 	"Artifact.Source":           "the sha256 stands for the bytes, wherever they are",
 	"Target.Labels":             "what they fill in is bound",
@@ -78,6 +81,8 @@ func setToSomething(field any) bool {
 		*field = []string{"module.db"}
 	case *map[string]string:
 		*field = map[string]string{"name": text}
+	case *map[string]json.RawMessage:
+		*field = map[string]json.RawMessage{"name": []byte("[7]")}
 	case *[]Target:
 		*field = append(*field, Target{Host: "b", Vars: map[string]string{"host": "b"}})
 	default:

@@ -20,7 +20,7 @@ func TestMistakesThatStopADeployBeforeItsInit(t *testing.T) {
 		tally := tallyEngine(s)
 		s.module(sizedDatabase)
 		s.params["var.sise"] = "large"
-		s.deploy().fails(tfdeploy.CodeInvalidRequest, `"sise"`, `"size" would get its default`)
+		s.deploy().fails(tfdeploy.CodeInvalidRequest, `"sise"`, `"size" would not get that value`)
 		delete(s.params, "var.sise")
 
 		s.module(`terraform { required_version = "< 1.0" }`)

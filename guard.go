@@ -118,7 +118,10 @@ func (r *planReader) decode(ctx context.Context) (*tfjson.Plan, error) {
 	whole := new(tfjson.Plan)
 	whole.UseJSONNumber(true)
 	if json.NewDecoder(file).Decode(whole) != nil {
-		return nil, errors.New("the engine's JSON form of the plan cannot be read") // The cause might quote it.
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.failure = fault.New(fault.PlanFailed, "the engine's JSON form of the plan cannot be read") // The cause might quote it.
+		return nil, errUnread
 	}
 	delete(whole.OutputChanges, target.RecordOutput)
 	return whole, nil

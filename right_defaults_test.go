@@ -4,8 +4,8 @@ package tfdeploy_test
 
 import (
 	"context"
-	"log/slog"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -106,30 +106,29 @@ func TestAnApplyThatWaitsForItsTurnIsNotDead(t *testing.T) {
 		busy := newSite(t, s.engine)
 		busy.module(slowApply)
 		oneEngine := tfdeploy.WithMaxEngines(1)
+		deployer := s.deployer(oneEngine)
+		plan, err := deployer.Plan(t.Context(), s.request())
+		must(t, err)
+		defer plan.Close()
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		// The other call takes the only place just as the mark is set.
-		marked := writerFunc(func() {
-			if countMarks(postgres.Workspaces()) > 0 && !busy.exists("started") {
-				busy.deployInBackground(ctx, oneEngine)
-				busy.awaitFile("started")
+		// The other call takes the only place just before the apply.
+		var once sync.Once
+		crowded, err := deployer.With(tfdeploy.WithEvents(func(e tfdeploy.Event) {
+			if e.Kind == tfdeploy.EventPhase && e.Phase == tfdeploy.PhaseApply {
+				once.Do(func() {
+					busy.deployInBackground(ctx, oneEngine)
+					busy.awaitFile("started")
+				})
 			}
-		})
-		wait := s.deployInBackground(t.Context(), oneEngine, marked.logger())
+		}))
+		must(t, err)
+		applied := make(chan outcome, 1)
+		go func() { applied <- s.outcome(crowded.Apply(t.Context(), plan)) }()
 		busy.awaitFile("started")
 		time.Sleep(time.Second)
-		other := s.deployElsewhere()
+		equal(t, countMarks(postgres.Workspaces()), 0)
 		cancel()
-		wait().ok()
-		other.fails(tfdeploy.CodeStateLocked)
+		(<-applied).ok().has(tfdeploy.StatusApplied)
 	})
-}
-
-// A writerFunc is called for each line of the log.
-type writerFunc func()
-
-func (f writerFunc) Write(line []byte) (int, error) { f(); return len(line), nil }
-
-func (f writerFunc) logger() tfdeploy.Option {
-	return tfdeploy.WithLogger(slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{Level: slog.LevelDebug})))
 }

@@ -85,7 +85,7 @@ func TestEveryMistakeIsOneErrorBeforeAnyEngine(t *testing.T) {
 	deployer, err := tfdeploy.New(tfdeploy.WithEngine(forbiddenEngine{t}))
 	must(t, err)
 	result, err := deployer.Deploy(t.Context(), tfdeploy.Request{
-		Artifact: tfdeploy.Artifact{Type: "helm", Source: "s3://bucket/key", SHA256: "abc"},
+		Artifact: tfdeploy.Artifact{Type: "helm", Source: "s3://bucket/key.tgz", SHA256: "abc"},
 		Targets:  []tfdeploy.Target{{Host: "a"}, {Host: "a"}, {Host: "b\x1b[2J"}},
 		Params:   tfdeploy.Params{MaxDestroy: -1, Parallelism: 300, Timeout: -1},
 		Exports:  map[string]tfdeploy.Export{"e": {From: "zone", Format: "list", Pattern: "("}},

@@ -80,7 +80,7 @@ func TestEveryKeyHasATypeThatCanBeRead(t *testing.T) {
 	var check func(name string, of reflect.Type)
 	check = func(name string, of reflect.Type) {
 		switch reflect.New(of).Interface().(type) {
-		case encoding.TextUnmarshaler, *time.Duration, *int, *bool:
+		case encoding.TextUnmarshaler, *time.Duration, *int, *float64, *bool:
 			return
 		}
 		switch of.Kind() {

@@ -178,11 +178,13 @@ func TestRacingProcessesDownloadOnce(t *testing.T) {
 	eachMirror(t, func(t *testing.T, m *mirror) {
 		allStarted, start := context.WithCancel(t.Context())
 		defer start()
+		m.mu.Lock()
 		m.serveArchive = func(w http.ResponseWriter, archive []byte) {
 			<-allStarted.Done()
 			time.Sleep(200 * time.Millisecond) // for the last one to reach the lock
 			_, _ = w.Write(archive)
 		}
+		m.mu.Unlock()
 		env := append(os.Environ(), "RACER_BINARY="+m.binary, "RACER_MIRROR="+m.url, "RACER_KEY="+m.publicKey, "RACER_CACHE="+t.TempDir())
 		racers := map[*exec.Cmd]io.Reader{}
 		for range 2 {

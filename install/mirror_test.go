@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -49,6 +50,8 @@ func (p product) program(version string) string {
 // mirror serves one signed release, laid out as its maker's site is, and as
 // sloppily as a plain file server may: no content types, and no lengths.
 type mirror struct {
+	// mu orders what another process asks for after what the test has set.
+	mu sync.Mutex
 	product
 	url, publicKey string
 	files          map[string][]byte
@@ -87,15 +90,18 @@ func newMirror(t testing.TB, p product, program string) *mirror {
 }
 
 func (m *mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	m.mu.Lock()
 	content, found := m.files[r.URL.Path]
+	serveArchive := m.serveArchive
+	m.mu.Unlock()
 	if !found {
 		http.NotFound(w, r)
 		return
 	}
 	if r.URL.Path == m.archive {
 		m.downloads.Add(1)
-		if m.serveArchive != nil {
-			m.serveArchive(w, content)
+		if serveArchive != nil {
+			serveArchive(w, content)
 			return
 		}
 	}

@@ -44,6 +44,7 @@ func TestASlowObjectPrintsALine(t *testing.T) {
 		tell(tfdeploy.EventObjectStart, "vm.slow", time.Second)
 		tell(tfdeploy.EventObjectDone, "vm.quick", time.Minute)
 		tell(tfdeploy.EventTarget, "", time.Hour)
+		synctest.Wait()
 		if want := "north: create vm.slow: still running after 30s\nnorth: create vm.slow: still running after 1m0s\n"; log.String() != want {
 			t.Errorf("got %q", log.String())
 		}

@@ -58,26 +58,26 @@ func canonical(o spec.Owner) spec.Owner {
 	return o
 }
 
-// declare adds the record to the session's module.
-func (s ownership) declare(ctx context.Context) error {
+// declare adds the record to the session's module, and returns its text.
+func (s ownership) declare(ctx context.Context) (string, error) {
 	code := s.fleet.Bundle.Code
 	if _, taken := code.Module.Outputs[RecordOutput]; taken {
-		return code.Spec.Refuse("its module declares the output %s, which is reserved for the state's owner; rename it", RecordOutput)
+		return "", code.Spec.Refuse("its module declares the output %s, which is reserved for the state's owner; rename it", RecordOutput)
 	}
 	own, add := s.record(), module.AddOutput
 	if s.operation().isNarrowed() { // What it leaves out stays wired as it was.
 		current, err := s.CLI.Pull(ctx)
 		if err != nil {
-			return err
+			return "", err
 		}
 		stored, _ := recordIn(current.State)
 		own.Wiring, add = stored.Wiring, module.AddAnchoredOutput
 	}
 	text, err := json.Marshal(own)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return add(s.Box.ModuleDir(), RecordOutput, string(text))
+	return string(text), add(s.Box.ModuleDir(), RecordOutput, string(text))
 }
 
 // check refuses a state that is not this target's, unless it is to be claimed.

@@ -63,10 +63,11 @@ func (p planner) direct(ctx context.Context) (plan.Planned, error) {
 func (p planner) planWith(ctx context.Context, command planCommand) (plan.Planned, error) {
 	progress.Enter(ctx, progress.Plan)
 	planned := plan.Planned{Target: p.target, Dir: p.dir, StateID: p.ID, Secrets: p.heldSecrets()}
-	if err := p.ownership().declare(ctx); err != nil {
+	own, err := p.ownership().declare(ctx)
+	if err != nil {
 		return plan.Planned{}, err
 	}
-	err := errors.Join(os.MkdirAll(p.dir, 0o700), p.operation().declare(p.Box.ModuleDir(), p.CLI.Program), p.markSensitive(nil))
+	err = errors.Join(os.MkdirAll(p.dir, 0o700), p.operation().declare(p.Box.ModuleDir(), p.CLI.Program), p.markSensitive(nil))
 	if err == nil && p.before != nil {
 		err = p.before()
 	}
@@ -92,10 +93,13 @@ func (p planner) planWith(ctx context.Context, command planCommand) (plan.Planne
 	}
 	planned.NewState, planned.Unmatched = start.IsNew(), p.operation().unmatched(ctx, planned.Changes, start)
 	planned.Base, planned.Objects, planned.Outputs = start.Mark, start.Managed, start.Refreshed
-	// Terraform calls a refresh that only moves objects "no changes", so applying it would get around the guard.
-	planned.Outdated = reported.Changed || !p.operation().needsDeployed() && (start.Outdated || p.encryption().Fallback)
-	if planned.NewState && p.operation().needsDeployed() { // The engine would write the module's outputs into an empty state.
-		planned.Effect, planned.Outdated, planned.Outputs = plan.Effect{NewState: true}, false, nil
+	switch {
+	case !p.operation().needsDeployed():
+		planned.Outdated = start.Outputs.Texts()[RecordOutput] != own || start.Outdated || p.encryption().Fallback
+	case planned.NewState: // The engine would write the module's outputs into an empty state.
+		planned.Effect, planned.Outputs = plan.Effect{NewState: true}, nil
+	default: // Terraform calls a refresh that only moves objects "no changes", so applying that would get around the guard.
+		planned.Outdated = reported.Changed
 	}
 	planned.Providers, planned.Spent = p.ProviderAddresses(), p.CLI.Budget.Spent
 	relayWarnings(ctx, reported.Warnings)

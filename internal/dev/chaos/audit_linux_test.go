@@ -71,7 +71,7 @@ func (t *trial) auditReport(report Report) {
 			t.find("lost: %s", address(file))
 		}
 	}
-	if len(t.backend.Locks()) > 0 && !strings.Contains(fmt.Sprint(t.err), "`unlock`") {
+	if len(t.backend.Locks()) > 0 && !strings.Contains(fmt.Sprint(t.err), "left locked") {
 		t.find("a lock is left, and no error says so")
 	}
 	if report.Result != nil && t.err == nil && len(t.world()) != objects {
