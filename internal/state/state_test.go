@@ -114,13 +114,13 @@ func TestOurOwnPartialSaveIsToldFromAnothersApply(t *testing.T) {
 	}
 }
 
-func TestPublicOutputs(t *testing.T) {
+func TestOutputsAsText(t *testing.T) {
 	var outputs Outputs
 	if err := json.Unmarshal([]byte(`{"text": {"value": "a<b"}, "null": {"value": null}, "hidden": {"value": 1, "sensitive": true},
 		"object": {"value": {"z": 12345678901234567890, "a": "\u003c"}}}`), &outputs); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(map[string]string{"text": "a<b", "object": `{"a":"<","z":12345678901234567890}`}, outputs.Texts()); diff != "" {
+	if diff := cmp.Diff(map[string]string{"text": "a<b", "hidden": "1", "object": `{"a":"<","z":12345678901234567890}`}, outputs.Texts()); diff != "" {
 		t.Error(diff)
 	}
 }
