@@ -1,12 +1,13 @@
-package bundle_test
+package bundle
 
 import (
 	"strings"
+	"sync"
 	"testing"
 
-	"github.com/manent-deployer/tfdeploy/internal/bundle"
 	"github.com/manent-deployer/tfdeploy/internal/module"
 	"github.com/manent-deployer/tfdeploy/internal/spec"
+	"github.com/manent-deployer/tfdeploy/internal/store"
 )
 
 func TestNearMisses(t *testing.T) {
@@ -14,7 +15,7 @@ func TestNearMisses(t *testing.T) {
 	for _, name := range []string{"instance_type", "replicas", "min_size", "min_instance_count", "az", "region", "password"} {
 		variables[name] = module.Variable{HasDefault: true}
 	}
-	code := bundle.Code{Module: &module.Module{Variables: variables}}
+	code := Code{Module: &module.Module{Variables: variables}, tfvarsRead: new(sync.Map), Artifact: Artifact{entry: &store.Entry{Dir: t.TempDir()}}}
 	for typed, want := range map[string]string{
 		"instanceType": "instance_type", "instance-type": "instance_type", "instnce_typ": "instance_type",
 		"replica": "replicas", "repilcas": "replicas", "AZ": "az",

@@ -54,6 +54,7 @@ type Place struct {
 	queue   *Queue
 	memory  int64
 	granted chan struct{}
+	began   time.Time
 	pids    []int
 	// load is the share of the recent past in which the engine wanted a core.
 	load float64
@@ -116,7 +117,7 @@ func (e *Engines) update(change func()) {
 			e.sampleSoon()
 			return
 		}
-		e.running[next] = struct{}{}
+		e.running[next], next.began = struct{}{}, time.Now()
 		close(next.granted)
 		if q.waiting, e.turns = q.waiting[1:], e.turns[1:]; len(q.waiting) > 0 {
 			e.turns = append(e.turns, q)

@@ -2,12 +2,15 @@ package capacity
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/procfs"
 )
 
 const (
+	// shortCommand is how long a command counts as busy unseen. Most have ended by then.
+	shortCommand   = 300 * time.Millisecond
 	sampleInterval = 100 * time.Millisecond
 	// restPerLook keeps sampling to a tenth of a core, however many threads there are.
 	restPerLook = 10
@@ -26,7 +29,9 @@ func (e *Engines) sample() {
 	var watched []int
 	e.mu.Lock()
 	for p := range e.running {
-		watched = append(watched, p.pids...)
+		if time.Since(p.began) >= shortCommand {
+			watched = append(watched, p.pids...)
+		}
 	}
 	e.mu.Unlock()
 
@@ -48,9 +53,26 @@ func (e *Engines) sample() {
 // It asks who wants a core, not who got one. By processor time, the engines on a
 // crowded machine would look idle, and each one more would make them look more so.
 func idleTrees(pids []int) map[int]bool {
-	if len(pids) == 0 {
-		return nil
+	// Listing all processes is the dear part, and an engine that is awake itself needs none.
+	children := sync.OnceValue(childrenOfAll)
+	var busy func(pid int) bool
+	busy = func(pid int) bool {
+		if isAwake(pid) || children() == nil {
+			return true
+		}
+		below := children()[pid]
+		delete(children(), pid) // An ID that was reused during the listing could close a circle.
+		return slices.ContainsFunc(below, busy)
 	}
+	idle := map[int]bool{}
+	for _, pid := range pids {
+		idle[pid] = !busy(pid)
+	}
+	return idle
+}
+
+// childrenOfAll returns nil on a system without /proc.
+func childrenOfAll() map[int][]int {
 	processes, err := procfs.AllProcs()
 	if err != nil {
 		return nil
@@ -61,17 +83,7 @@ func idleTrees(pids []int) map[int]bool {
 			children[stat.PPID] = append(children[stat.PPID], stat.PID)
 		}
 	}
-	var busy func(pid int) bool
-	busy = func(pid int) bool {
-		below := children[pid]
-		delete(children, pid) // An ID that was reused during the listing could close a circle.
-		return isAwake(pid) || slices.ContainsFunc(below, busy)
-	}
-	idle := map[int]bool{}
-	for _, pid := range pids {
-		idle[pid] = !busy(pid)
-	}
-	return idle
+	return children
 }
 
 // isAwake reports whether any thread runs, or waits for a core or the disk.
