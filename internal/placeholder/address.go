@@ -13,9 +13,9 @@ import (
 const maxInAddress = 100
 
 var (
-	anywhere   = regexp.MustCompile(`[#?[:cntrl:]]`)
+	anywhere   = regexp.MustCompile(`[#?"[:cntrl:]]`)
 	dotSegment = regexp.MustCompile(`(?:^|[/\\])(\.\.?)(?:[/\\]|$)`)
-	inString   = regexp.MustCompile(`["\\]|[$%]\{`)
+	inString   = regexp.MustCompile(`\\|[$%]\{`)
 	inKeyword  = regexp.MustCompile(`[\s'\\]`)
 	inQuotes   = regexp.MustCompile(`['\\]`)
 	inQuery    = regexp.MustCompile(`[&;]`)

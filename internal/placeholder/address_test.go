@@ -63,7 +63,7 @@ func TestAnAddressThatCannotBeExpanded(t *testing.T) {
 
 // A value that is accepted changes nothing around its place.
 func FuzzExpandAddress(f *testing.F) {
-	for _, seed := range []string{"north", "a/b", "%2e", "a&b", "' x", "{hots}"} {
+	for _, seed := range []string{"north", "a/b", "%2e", "a&b", "' x", "{hots}", `;""`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
